@@ -1,0 +1,129 @@
+//! The seam between the stores and the two databases. A store writes each query once, as an [`Sql`].
+
+mod error;
+mod open;
+mod sql;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+
+pub use error::DbError;
+pub use open::{Location, Schema};
+pub use sql::{Rows, Sql, Value};
+
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Decode, PgPool, Postgres, Row as _, Sqlite, SqlitePool, Type};
+
+/// One service's tables.
+#[derive(Clone)]
+pub struct Db {
+    pools: Pools,
+    schema: &'static Schema,
+}
+
+#[derive(Clone)]
+enum Pools {
+    Postgres(PgPool),
+    /// SQLite takes one writer at a time, so writers queue for one connection instead of polling a lock.
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+    },
+}
+
+impl Db {
+    /// Runs a query that writes nothing.
+    pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, DbError> {
+        Ok(match &self.pools {
+            Pools::Postgres(pool) => wrap(sql.for_postgres()?.fetch_all(pool).await?, Row::Postgres),
+            Pools::Sqlite { readers, .. } => wrap(sql.for_sqlite()?.fetch_all(readers).await?, Row::Sqlite),
+        })
+    }
+
+    pub async fn fetch_first(&self, sql: Sql) -> Result<Option<Row>, DbError> {
+        Ok(self.fetch(sql).await?.into_iter().next())
+    }
+
+    /// Commits one statement, and returns the number of rows that it changed.
+    pub async fn execute(&self, sql: Sql) -> Result<u64, DbError> {
+        Ok(match &self.pools {
+            Pools::Postgres(pool) => sql.for_postgres()?.execute(pool).await?.rows_affected(),
+            Pools::Sqlite { writer, .. } => sql.for_sqlite()?.execute(writer).await?.rows_affected(),
+        })
+    }
+
+    /// Begins a transaction. A handler that may be dropped runs it under [`crate::grpc::detached`].
+    pub async fn begin(&self) -> Result<Transaction, DbError> {
+        Ok(match &self.pools {
+            Pools::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
+            Pools::Sqlite { writer, .. } => Transaction::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+        })
+    }
+}
+
+/// Rolls back when dropped.
+pub enum Transaction {
+    Postgres(sqlx::Transaction<'static, Postgres>),
+    Sqlite(sqlx::Transaction<'static, Sqlite>),
+}
+
+impl Transaction {
+    pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, DbError> {
+        Ok(match self {
+            Self::Postgres(open) => wrap(sql.for_postgres()?.fetch_all(&mut **open).await?, Row::Postgres),
+            Self::Sqlite(open) => wrap(sql.for_sqlite()?.fetch_all(&mut **open).await?, Row::Sqlite),
+        })
+    }
+
+    pub async fn fetch_first(&mut self, sql: Sql) -> Result<Option<Row>, DbError> {
+        Ok(self.fetch(sql).await?.into_iter().next())
+    }
+
+    /// Returns the number of rows changed. A statement over an empty [`Rows`] is not sent.
+    pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
+        Ok(match self {
+            _ if sql.has_empty_rows() => 0,
+            Self::Postgres(open) => sql.for_postgres()?.execute(&mut **open).await?.rows_affected(),
+            Self::Sqlite(open) => sql.for_sqlite()?.execute(&mut **open).await?.rows_affected(),
+        })
+    }
+
+    pub async fn commit(self) -> Result<(), DbError> {
+        match self {
+            Self::Postgres(open) => Ok(open.commit().await?),
+            Self::Sqlite(open) => Ok(open.commit().await?),
+        }
+    }
+}
+
+pub enum Row {
+    Postgres(PgRow),
+    Sqlite(SqliteRow),
+}
+
+impl Row {
+    /// Reads an `i64`, a `String`, a `Vec<u8>`, or an `Option` of one.
+    pub fn get<'r, T>(&'r self, column: &str) -> Result<T, DbError>
+    where
+        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
+    {
+        Ok(match self {
+            Self::Postgres(row) => row.try_get(column)?,
+            Self::Sqlite(row) => row.try_get(column)?,
+        })
+    }
+
+    /// Reads the number of a protobuf enum.
+    pub fn enum_number(&self, column: &str) -> Result<i32, DbError> {
+        Ok(self.get::<i64>(column)? as i32)
+    }
+
+    /// Decodes a protobuf message. NULL gives an empty one.
+    pub fn message<M: prost::Message + Default>(&self, column: &str) -> Result<M, DbError> {
+        Ok(M::decode(self.get::<Option<&[u8]>>(column)?.unwrap_or_default())?)
+    }
+}
+
+fn wrap<R>(rows: Vec<R>, variant: fn(R) -> Row) -> Vec<Row> {
+    rows.into_iter().map(variant).collect()
+}

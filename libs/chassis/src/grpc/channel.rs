@@ -1,0 +1,117 @@
+//! The client side of a call: the same for a peer in this process and for one across the network.
+
+use super::MeshKey;
+use super::balance::Balancer;
+use super::status::{refuse, unavailable};
+use crate::telemetry;
+use axum::Router;
+use futures::future::BoxFuture;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, Request, Response};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+use tonic::body::Body;
+use tonic::{Code, Status};
+use tower::{Service, ServiceExt};
+
+const TIMEOUT_HEADER: &str = "grpc-timeout";
+const DEFAULT_TIMEOUT: HeaderValue = HeaderValue::from_static("10S");
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not an address of the form http://host:port")]
+pub struct BadAddress(pub(super) String);
+
+/// This process's own routes. They are set last, as the services that they reach hold channels to them.
+#[derive(Clone, Default)]
+pub struct InMemory(Arc<OnceLock<Router>>);
+
+impl InMemory {
+    pub fn set(&self, routes: Router) {
+        self.0.get_or_init(|| routes);
+    }
+}
+
+#[derive(Clone)]
+enum Transport {
+    InMemory(InMemory),
+    Network(Arc<Balancer>),
+}
+
+/// Adds the trace context and a deadline to each call. The deadline covers a stream only until it opens.
+#[derive(Clone)]
+pub struct Channel {
+    transport: Transport,
+    credential: Option<HeaderValue>,
+}
+
+impl Channel {
+    pub fn in_memory(routes: &InMemory) -> Self {
+        Self { transport: Transport::InMemory(routes.clone()), credential: None }
+    }
+
+    /// Balances over a comma list of `http://host:port`, and over every address of each host.
+    pub fn network(urls: &str) -> Result<Self, BadAddress> {
+        Ok(Self { transport: Transport::Network(Balancer::start(urls)?), credential: None })
+    }
+
+    pub fn as_mesh(&self, key: &MeshKey) -> Self {
+        Self { transport: self.transport.clone(), credential: Some(key.header()) }
+    }
+}
+
+impl Service<Request<Body>> for Channel {
+    type Response = Response<Body>;
+    type Error = Status;
+    type Future = BoxFuture<'static, Result<Response<Body>, Status>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        let headers = request.headers_mut();
+        if let Some(credential) = &self.credential {
+            headers.insert(AUTHORIZATION, credential.clone());
+        }
+        if let Some(context) = telemetry::current_traceparent().and_then(|text| text.try_into().ok()) {
+            headers.insert(telemetry::TRACEPARENT, context);
+        }
+        headers.entry(TIMEOUT_HEADER).or_insert(DEFAULT_TIMEOUT);
+        match &self.transport {
+            Transport::InMemory(routes) => {
+                let routes = routes.0.get().cloned();
+                Box::pin(async move {
+                    let Ok(response) = routes.ok_or_else(|| unavailable("still starting"))?.oneshot(request).await;
+                    Ok(response.map(Body::new))
+                })
+            }
+            Transport::Network(balancer) => {
+                let balancer = balancer.clone();
+                Box::pin(async move { within(timeout(request.headers()), balancer.call(request)).await? })
+            }
+        }
+    }
+}
+
+/// The time that a request's `grpc-timeout` allows.
+pub(super) fn timeout(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(TIMEOUT_HEADER)?.to_str().ok()?;
+    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(count.parse().ok()?)
+}
+
+pub(super) async fn within<T>(timeout: Option<Duration>, work: impl Future<Output = T>) -> Result<T, Status> {
+    let Some(timeout) = timeout else { return Ok(work.await) };
+    let late = |_| refuse(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", "the call's deadline passed");
+    tokio::time::timeout(timeout, work).await.map_err(late)
+}

@@ -1,0 +1,27 @@
+//! gRPC between the roles and from internal clients, over sockets or in memory.
+
+mod auth;
+mod balance;
+mod channel;
+mod health;
+mod peers;
+mod server;
+pub mod status;
+
+pub use auth::{Access, Authenticator, MeshKey, USER_HEADER, caller};
+pub use channel::{BadAddress, Channel, InMemory};
+pub use peers::Peers;
+pub use server::Server;
+
+use tonic::Status;
+use tracing::Instrument;
+
+/// The largest message between roles. Clients' messages keep tonic's limit of 4 MiB.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// Runs `work` to its end even if the caller goes away.
+pub async fn detached<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Status>> + Send + 'static,
+) -> Result<T, Status> {
+    tokio::spawn(work.in_current_span()).await.map_err(|error| status::internal(&error))?
+}

@@ -1,0 +1,130 @@
+//! Gathers the roles of one process into its routes, each service behind the same layers.
+
+use super::auth::{self, Access, Authenticator};
+use super::channel::{timeout, within};
+use super::health::{Health, Probe};
+use crate::telemetry::{self, metrics};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use caravan_proto::common::Role;
+use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Instant;
+use tonic::Code;
+use tonic::server::NamedService;
+use tonic_health::pb::health_server::HealthServer;
+use tower::{Service, ServiceBuilder};
+use tracing::{Instrument, Span, field::Empty};
+
+pub struct Server {
+    keys: Authenticator,
+    routes: Router,
+    probes: Vec<(Vec<&'static str>, Probe)>,
+    /// The services added since the last probe.
+    unprobed: Vec<&'static str>,
+}
+
+impl Server {
+    pub fn new(keys: Authenticator) -> Self {
+        Self { keys, routes: Router::new(), probes: Vec::new(), unprobed: Vec::new() }
+    }
+
+    pub fn add<S>(&mut self, access: Access, service: S) -> &mut Self
+    where
+        S: Service<Request, Error = Infallible, Response: IntoResponse, Future: Send> + NamedService,
+        S: Clone + Send + Sync + 'static,
+    {
+        let layered = ServiceBuilder::new()
+            // Outermost, so that refused calls are traced and counted too.
+            .layer(from_fn_with_state(access, observe))
+            .layer(from_fn(keep_deadline))
+            .layer(from_fn_with_state((self.keys.clone(), access), auth::layer))
+            .service(service);
+        self.routes = std::mem::take(&mut self.routes).route_service(&format!("/{}/{{method}}", S::NAME), layered);
+        self.unprobed.push(S::NAME);
+        self
+    }
+
+    /// Ends a role's registration: `probe` says whether the services just added can serve.
+    pub fn ready_when<F>(&mut self, probe: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        self.probes.push((std::mem::take(&mut self.unprobed), Box::new(move || Box::pin(probe()))));
+    }
+
+    /// The services, with health, reflection, `/healthz`, `/readyz` and `/metrics`.
+    pub fn into_routes(mut self) -> Result<Router, tonic_reflection::server::Error> {
+        let health = Health(Arc::new(std::mem::take(&mut self.probes)));
+        let reflection = || {
+            let builder = tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(caravan_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .with_service_name(HealthServer::<Health>::NAME);
+            health
+                .0
+                .iter()
+                .flat_map(|(services, _)| services)
+                .fold(builder, |builder, name| builder.with_service_name(*name))
+        };
+        self.add(Access::MeshOrKey(Role::User), reflection().build_v1()?);
+        self.add(Access::MeshOrKey(Role::User), reflection().build_v1alpha()?);
+
+        let keys = self.keys;
+        Ok(self
+            .routes
+            .route_service(&format!("/{}/{{method}}", HealthServer::<Health>::NAME), HealthServer::new(health.clone()))
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(move || readiness(health.clone())))
+            .route("/metrics", get(move |headers| scrape(keys.clone(), headers))))
+    }
+}
+
+async fn readiness(health: Health) -> (StatusCode, String) {
+    match health.of("").await {
+        Some(Err(reason)) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+        _ => (StatusCode::OK, "ok\n".to_owned()),
+    }
+}
+
+async fn scrape(keys: Authenticator, headers: HeaderMap) -> Response {
+    match keys.admit(Access::MeshOrKey(Role::Admin), &headers).await {
+        Ok(_) => ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render()).into_response(),
+        Err(status) => crate::problem::Problem::from(status).into_response(),
+    }
+}
+
+async fn observe(State(access): State<Access>, request: Request, next: Next) -> Response {
+    let method = request.uri().path().trim_start_matches('/').to_owned();
+    let parent = request.headers().get(telemetry::TRACEPARENT).and_then(|value| value.to_str().ok());
+    // Lease renewals and the like belong to no request, and would each make a trace of their own.
+    let span = if parent.is_none() && matches!(access, Access::Mesh) {
+        Span::none()
+    } else {
+        tracing::info_span!(parent: None, "rpc", otel.name = method, otel.kind = "server", otel.status_code = Empty,
+            rpc.system = "grpc", rpc.method = method, rpc.grpc.status_code = Empty)
+    };
+    if let Some(parent) = parent {
+        telemetry::continue_trace(&span, parent);
+    }
+    let started = Instant::now();
+    let response = next.run(request).instrument(span.clone()).await;
+    // A call that fails before its first message has its status in the headers.
+    let code = response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
+    span.record("rpc.grpc.status_code", code as i64);
+    if matches!(code, Code::Internal | Code::Unavailable | Code::DeadlineExceeded | Code::Unknown) {
+        span.record("otel.status_code", "error");
+    }
+    // Until a handler has answered, the method's name is whatever the client sent, and no label.
+    let is_vetted = !matches!(code, Code::Unimplemented | Code::Unauthenticated | Code::PermissionDenied);
+    metrics::observe_rpc(if is_vetted { &method } else { "refused" }, code, started.elapsed());
+    response
+}
+
+async fn keep_deadline(request: Request, next: Next) -> Response {
+    within(timeout(request.headers()), next.run(request)).await.unwrap_or_else(tonic::Status::into_http)
+}

@@ -1,0 +1,118 @@
+//! `caravan.toml`: what Claude Code's formats have no place for.
+
+use crate::permissions::{Pattern, ToolName};
+use crate::{Folder, ProjectError};
+use caravan_chassis::money::parse_usd;
+use caravan_proto::common::Role;
+use serde::{Deserialize, Deserializer, de};
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+pub(crate) const FILE: &str = "caravan.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub default_agent: Option<String>,
+    pub limits: Limits,
+    pub providers: BTreeMap<String, ProviderSettings>,
+    /// By model id.
+    pub prices: BTreeMap<String, PriceOverride>,
+    #[serde(deserialize_with = "approvers")]
+    approvers: Vec<(Pattern, Role)>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub max_turns: NonZeroU32,
+    pub max_cost_usd: Usd,
+    pub max_seconds: NonZeroU32,
+    /// For each turn.
+    pub max_output_tokens: NonZeroU32,
+    /// How long a model may send nothing.
+    pub model_idle_seconds: NonZeroU32,
+    pub approval_seconds: NonZeroU32,
+    /// On each orchestrator.
+    pub max_runs_in_flight: NonZeroU32,
+    /// On each orchestrator.
+    pub max_open_streams: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let positive = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
+        Self {
+            max_turns: positive(20),
+            max_cost_usd: Usd { nanos: 5_000_000_000 },
+            max_seconds: positive(15 * 60),
+            max_output_tokens: positive(16_384),
+            model_idle_seconds: positive(5 * 60),
+            approval_seconds: positive(24 * 60 * 60),
+            max_runs_in_flight: positive(5_000),
+            max_open_streams: positive(20_000),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    /// Messages.
+    Anthropic,
+    /// Chat Completions.
+    Openai,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderSettings {
+    pub api: Api,
+    pub base_url: String,
+    /// The variable that holds its key. Leave it out for an endpoint that needs none.
+    pub api_key_env: Option<String>,
+}
+
+/// Dollars for a million tokens. Cache rates default to the input rate.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceOverride {
+    pub input: Usd,
+    pub cache_write: Option<Usd>,
+    pub cache_read: Option<Usd>,
+    pub output: Usd,
+}
+
+/// Dollars, written as a number or a string.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Usd {
+    pub nanos: i64,
+}
+
+impl<'de> Deserialize<'de> for Usd {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let dollars = <rust_decimal::Decimal as Deserialize>::deserialize(input)?;
+        let nanos =
+            parse_usd(&dollars.to_string()).map_err(|problem| de::Error::custom(format!("an amount {problem}")))?;
+        Ok(Self { nanos })
+    }
+}
+
+impl Settings {
+    /// The role that a tool's approval is reserved for, if it is.
+    pub fn approver_for(&self, tool: ToolName) -> Option<Role> {
+        self.approvers.iter().filter(|(pattern, _)| pattern.matches(tool)).map(|(_, role)| *role).max()
+    }
+
+    pub(crate) fn load(folder: &Folder) -> Result<Self, ProjectError> {
+        toml::from_str(&folder.read(FILE)?.unwrap_or_default()).map_err(|error| folder.problem(FILE, error))
+    }
+}
+
+fn approvers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Pattern, Role)>, D::Error> {
+    let reserve = |(tool, role): (String, Role)| match role {
+        Role::Staff | Role::Admin => Ok((Pattern::new(&tool), role)),
+        _ => Err(de::Error::custom(format!("the approver of `{tool}` must be `staff` or `admin`"))),
+    };
+    BTreeMap::deserialize(input)?.into_iter().map(reserve).collect()
+}
