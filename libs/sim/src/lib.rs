@@ -3,7 +3,14 @@
 //! Each simulator listens on a free loopback port and stops when its handle is dropped. The code
 //! under test is the real client: only its base URL differs.
 
+mod demo;
+mod duffel;
 mod model;
+mod open_meteo;
 mod server;
+mod world;
 
+pub use demo::Demo;
+pub use duffel::Duffel;
 pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
+pub use open_meteo::OpenMeteo;

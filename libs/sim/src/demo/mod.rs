@@ -1,0 +1,55 @@
+//! Demo mode: every simulator at once, with a rule-based planner in place of a model.
+
+mod dates;
+mod planner;
+mod report;
+#[cfg(test)]
+mod tests;
+mod trip;
+
+use std::io;
+
+use regex::Regex;
+
+use crate::{Duffel, Model, OpenMeteo};
+
+/// The running simulators. They stop when this is dropped.
+pub struct Demo {
+    model: Model,
+    duffel: Duffel,
+    open_meteo: OpenMeteo,
+}
+
+impl Demo {
+    pub async fn start() -> io::Result<Self> {
+        let model = Model::start(planner::reply).await?;
+        model.keep_last(16);
+        Ok(Self { model, duffel: Duffel::start().await?, open_meteo: OpenMeteo::start().await? })
+    }
+
+    /// The variables that point the real clients here. They replace real keys too, so none is ever sent.
+    pub fn env(&self) -> Vec<(String, String)> {
+        let openai_url = format!("{}/v1", self.model.url());
+        let variables = [
+            ("ANTHROPIC_API_KEY", "simulated-model-key"),
+            ("ANTHROPIC_BASE_URL", self.model.url()),
+            ("OPENAI_API_KEY", "simulated-model-key"),
+            ("OPENAI_BASE_URL", &openai_url),
+            ("DUFFEL_API_KEY", Duffel::TOKEN),
+            ("DUFFEL_BASE_URL", self.duffel.url()),
+            ("OPEN_METEO_API_KEY", ""),
+            ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
+        ];
+        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+    }
+
+    /// The model behind the planner. It keeps only its last few requests.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+}
+
+/// Compiles one of the planner's own patterns, ignoring case.
+fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?i){source}")).expect("the planner's patterns are valid")
+}

@@ -1,0 +1,155 @@
+//! Reads a trip out of the user's messages. Each message changes only the details that it names.
+
+use std::sync::LazyLock;
+
+use jiff::ToSpan;
+use jiff::civil::Date;
+use regex::Regex;
+
+use super::{dates, pattern};
+use crate::world::{CITIES, City};
+
+/// Airlines price children by age, so one is assumed when none is given.
+const ASSUMED_CHILD_AGE: u8 = 8;
+const NUMBERS: [&str; 10] = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+const COUNT: &str = "([0-9]{1,2}|an?|no|one|two|three|four|five|six|seven|eight|nine)";
+
+static ADULTS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"\b{COUNT}\s+(?:adults?|people|persons?|passengers?|travell?ers?|of us)\b")));
+static CHILDREN: LazyLock<Regex> = LazyLock::new(|| {
+    let ages = r"(?:[\s,(]*(?:aged|ages?)\s+([0-9]{1,2}(?:\s*(?:,|and|&)\s*[0-9]{1,2}\b)*))?";
+    pattern(&format!(r"\b{COUNT}\s+(?:child(?:ren)?|kids?)\b{ages}"))
+});
+static STAY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\b{COUNT}[\s-]+(night|day|week)s?\b")));
+static FOR_PARTY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bfor\s+([1-9]|one|two|three|four|five|six)\b"));
+static ONE_WAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bone[\s-]?way\b"));
+static COMING_BACK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:back|return(?:ing)?|until)\b"));
+static CABIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:(premium)(?: economy)?|(economy)|(business|first)[\s-]class|in (business))\b"));
+
+/// A place and the word before it. Names outside the simulated world are known only by their capitals.
+static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+    let known = CITIES.iter().map(|city| city.name).collect::<Vec<_>>().join("|");
+    let capitalised = r"(?-i:\p{Lu}\p{L}{2,}(?: \p{Lu}\p{Ll}+)*)";
+    pattern(&format!(r"\b(?:(?<before>from|to|in|about|visit)\s+)?(?:(?<known>{known})|(?<other>{capitalised}))\b"))
+});
+static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"\b(?:{})\b", CITIES.iter().map(|city| city.name).collect::<Vec<_>>().join("|")))
+});
+/// Words that are often capitalised where a place could stand.
+static NOT_A_PLACE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:flights?|fly(?:ing)?|go(?:ing)?|get|trip|travel(?:ling)?|tickets?|plan|find|search|show|book|leav(?:e|ing)
+        |depart(?:ing)?|return(?:ing)?|weather|what|how|and|but|now|also|actually|instead|please|hello|want|need|change
+        |switch|cheap(?:est)?|weekend|holiday|the|january|february|march|april|may|june|july|august|september|october
+        |november|december)\b"
+            .replace(char::is_whitespace, "")
+            .as_str(),
+    )
+});
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Trip {
+    pub origin: Option<String>,
+    pub destination: Option<String>,
+    pub start: Option<Date>,
+    pub end: Option<Date>,
+    pub one_way: bool,
+    pub adults: Option<u8>,
+    pub children_ages: Vec<u8>,
+    pub cabin: Option<&'static str>,
+}
+
+impl Trip {
+    /// Applies one message, and tells whether anything in it was understood.
+    pub(super) fn read(&mut self, message: &str, today: Date) -> bool {
+        let mut text = message.replace(['–', '—', '−', '‑'], "-").replace("->", " to ").replace('→', " to ");
+        // Each step removes what it has read, so that the 2 of "May 10 - 2 adults" is not taken for a day.
+        let party = self.read_party(&mut text);
+        let dates = self.read_dates(&mut text, today);
+        let for_party = take(&FOR_PARTY, &mut text).map(|found| self.adults = Some(count(&found[0]))).is_some();
+        let cabin = take(&CABIN, &mut text).map(|found| self.cabin = cabin_named(&found.concat())).is_some();
+        self.read_places(&text) || party || dates || for_party || cabin
+    }
+
+    fn read_party(&mut self, text: &mut String) -> bool {
+        let adults = take(&ADULTS, text).map(|found| self.adults = Some(count(&found[0])));
+        let children = take(&CHILDREN, text).map(|found| {
+            let ages = found[1].split(|c: char| !c.is_ascii_digit()).filter_map(|age| age.parse().ok());
+            self.children_ages =
+                ages.chain(std::iter::repeat(ASSUMED_CHILD_AGE)).take(count(&found[0]).into()).collect();
+        });
+        adults.or(children).is_some()
+    }
+
+    fn read_dates(&mut self, text: &mut String, today: Date) -> bool {
+        let stay = take(&STAY, text);
+        let one_way = take(&ONE_WAY, text).is_some();
+        let mentions = dates::take(text, today);
+        match (&mentions[..], self.start) {
+            ([], _) => {}
+            ([end], Some(start)) if COMING_BACK.is_match(text) => self.end = end.on_or_after(start),
+            ([start], _) => (self.start, self.end) = (start.on_or_after(today), None),
+            ([start, end, ..], _) => (self.start, self.end) = start.until(*end, today).unzip(),
+        }
+        if let Some(stay) = stay.as_ref().filter(|_| mentions.len() < 2) {
+            let days = i32::from(count(&stay[0])) * if stay[1] == "week" { 7 } else { 1 };
+            self.end = self.start.and_then(|start| start.checked_add(days.days()).ok());
+        }
+        let understood = one_way || stay.is_some() || !mentions.is_empty();
+        if understood {
+            self.one_way = one_way;
+        }
+        understood
+    }
+
+    fn read_places(&mut self, text: &str) -> bool {
+        // Known names are set apart first, or "Plan Lisbon" would read as one capitalised name.
+        let text = KNOWN.replace_all(text, "\t$0\t");
+        let (mut origin, mut destination, mut unmarked) = (None, None, Vec::new());
+        for found in PLACE.captures_iter(&text) {
+            let Some(written) = found.name("known").or(found.name("other")) else { continue };
+            let known = CITIES.iter().find(|city| city.name.eq_ignore_ascii_case(written.as_str()));
+            let name = known.map_or(written.as_str(), |city| city.name);
+            let is_known = known.is_some() || City::with_code(name).is_some();
+            let before = found.name("before").map(|word| word.as_str().to_lowercase());
+            let after = text[written.end()..].split_whitespace().next().map(str::to_lowercase);
+            match (before.as_deref(), after.as_deref()) {
+                _ if !is_known && NOT_A_PLACE.is_match(name) => {}
+                (Some("from"), _) => _ = origin.get_or_insert(name),
+                (Some("to"), _) => _ = destination.get_or_insert(name),
+                (_, Some("to")) => _ = origin.get_or_insert(name),
+                (Some(_), _) | (_, Some("from")) => unmarked.push(name),
+                _ if is_known => unmarked.push(name),
+                _ => {}
+            }
+        }
+        match (origin, destination, &unmarked[..]) {
+            (None, None, [from, to, ..]) => (origin, destination) = (Some(*from), Some(*to)),
+            (_, None, [to, ..]) => destination = Some(*to),
+            (None, Some(to), [from, ..]) if *from != to => origin = Some(*from),
+            _ => {}
+        }
+        self.origin = origin.map(str::to_owned).or(self.origin.take());
+        self.destination = destination.map(str::to_owned).or(self.destination.take());
+        origin.or(destination).is_some()
+    }
+}
+
+/// Removes the first match from `text` and gives its groups in lower case; an absent group is empty.
+fn take(pattern: &Regex, text: &mut String) -> Option<Vec<String>> {
+    let found = pattern.captures(text)?;
+    let groups = found.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).to_lowercase()).collect();
+    text.replace_range(found.get(0)?.range(), " , ");
+    Some(groups)
+}
+
+fn count(word: &str) -> u8 {
+    let spelled = NUMBERS.iter().position(|number| *number == word);
+    // What is neither digits nor a number word is "a" or "an".
+    word.parse().ok().or(spelled.map(|number| number as u8)).unwrap_or(1)
+}
+
+fn cabin_named(word: &str) -> Option<&'static str> {
+    ["economy", "premium_economy", "business", "first"].into_iter().find(|cabin| cabin.starts_with(word))
+}
