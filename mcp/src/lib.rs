@@ -1,1 +1,52 @@
+//! Caravan's own MCP servers. Each is a few tools on the shared [`kit`], and runs on stdio or Streamable HTTP.
 
+mod flights;
+mod kit;
+#[cfg(test)]
+mod tests;
+mod weather;
+
+use std::io;
+use std::net::SocketAddr;
+
+use self::kit::{Server, Settings};
+
+/// The servers that [`serve`] can run.
+pub const NAMES: &[&str] = &["flights", "weather"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("there is no MCP server named `{0}`: choose from {names}", names = NAMES.join(", "))]
+    Unknown(String),
+    #[error("{0} must be an http:// or https:// address")]
+    Address(&'static str),
+    #[error("other machines can reach {0}: set MCP_BEARER_TOKEN, or listen on 127.0.0.1")]
+    Unprotected(SocketAddr),
+    #[error("could not listen on {0}")]
+    Listen(SocketAddr, #[source] io::Error),
+    #[error("could not set up the HTTP client")]
+    Client(#[source] reqwest::Error),
+    #[error("the MCP session failed")]
+    Session(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// Runs a server with the settings in the process's environment.
+///
+/// With no address it speaks on stdio, writes nothing else to stdout, and returns when stdin closes. With one, it
+/// serves Streamable HTTP at `/mcp` until it is dropped.
+pub async fn serve(name: &str, listen: Option<SocketAddr>) -> Result<(), ServeError> {
+    let settings = Settings::of_process();
+    let server = build(name, &settings)?;
+    match listen {
+        None => kit::stdio::serve(server, rmcp::transport::io::stdio_pipes()).await,
+        Some(address) => match kit::http::Endpoint::bind(address, &settings)?.serve(server).await {},
+    }
+}
+
+fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
+    match name {
+        "flights" => flights::server(settings),
+        "weather" => weather::server(settings),
+        _ => Err(ServeError::Unknown(name.to_owned())),
+    }
+}
