@@ -10,7 +10,7 @@ use super::pattern;
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-/// One date or one range within a month: `2027-05-10`, `10-14 May`, `May 10th, 2027`, `tomorrow`.
+/// One date or one range within a month: `2027-05-10`, `10-14 May`, `May 10th, 2027`, `10/5/2027`, `next week`.
 static DATES: LazyLock<Regex> = LazyLock::new(|| {
     let month = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?\
                  |oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
@@ -20,8 +20,9 @@ static DATES: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         "(?<iso_year>[0-9]{4})-(?<iso_month>[0-9]{2})-(?<iso_day>[0-9]{2})".to_owned(),
         format!(r"{}(?:{until}{})?\s*(?:of\s+)?(?<month>{month})\b{}", day("day"), day("end"), year("year")),
-        format!(r"(?<us_month>{month})\.?\s*{}\b(?:{until}{}\b)?{}", day("us_day"), day("us_end"), year("us_year")),
-        r"(?<near>today|tomorrow)\b".to_owned(),
+        format!(r"(?<us_month>{month})[.,]?\s*{}\b(?:{until}{}\b)?{}", day("us_day"), day("us_end"), year("us_year")),
+        r"(?<left>[0-9]{1,2})[./](?<right>[0-9]{1,2})[./](?<short_year>20[0-9]{2})\b".to_owned(),
+        r"(?<near>today|tomorrow|next week(?:end)?)\b".to_owned(),
     ];
     pattern(&format!(r"\b(?:{})", forms.join("|")))
 });
@@ -56,23 +57,38 @@ impl Mention {
 
 /// Takes the dates out of `text`, so that what is left can be read for places.
 pub(super) fn take(text: &mut String, today: Date) -> Vec<Mention> {
-    let mentions = DATES.captures_iter(text).filter_map(|found| mentions(&found, today)).flatten().collect();
+    // `10/5/2027` is in May, unless a date such as `5/28/2027` shows that this writer puts the month first.
+    let is_no_month =
+        |found: Captures| found.name("right").is_some_and(|part| matches!(part.as_str().parse(), Ok(13_u8..)));
+    let month_first = DATES.captures_iter(text).any(is_no_month);
+    let mentions =
+        DATES.captures_iter(text).filter_map(|found| mentions(&found, today, month_first)).flatten().collect();
     *text = DATES.replace_all(text, " , ").into_owned();
     mentions
 }
 
-fn mentions(found: &Captures, today: Date) -> Option<Vec<Mention>> {
+fn mentions(found: &Captures, today: Date, month_first: bool) -> Option<Vec<Mention>> {
     let text = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str().to_lowercase());
     if let Some(word) = text(&["near"]) {
-        let date = today.checked_add(i8::from(word == "tomorrow").days()).ok()?;
-        return Some(vec![Mention { year: Some(date.year()), month: date.month(), day: date.day() }]);
+        let monday = 7 - today.weekday().to_monday_zero_offset();
+        // On a Saturday or Sunday, the weekend that has begun is not the next one.
+        let saturday = if monday > 2 { monday - 2 } else { monday + 5 };
+        let days_ahead = match word.as_str() {
+            "today" => vec![0],
+            "tomorrow" => vec![1],
+            "next week" => vec![monday, monday + 6],
+            _ => vec![saturday, saturday + 1],
+        };
+        let mention = |date: Date| Mention { year: Some(date.year()), month: date.month(), day: date.day() };
+        return days_ahead.into_iter().map(|days| today.checked_add(days.days()).ok().map(mention)).collect();
     }
+    let (day_digits, month_digits) = if month_first { ("right", "left") } else { ("left", "right") };
     let month = match text(&["month", "us_month"]) {
         Some(name) => MONTHS.iter().position(|month| name.starts_with(month))? as i8 + 1,
-        None => text(&["iso_month"])?.parse().ok()?,
+        None => text(&["iso_month", month_digits])?.parse().ok()?,
     };
-    let year = text(&["year", "us_year", "iso_year"]).and_then(|year| year.parse().ok());
-    let first = Mention { year, month, day: text(&["day", "us_day", "iso_day"])?.parse().ok()? };
+    let year = text(&["year", "us_year", "iso_year", "short_year"]).and_then(|year| year.parse().ok());
+    let first = Mention { year, month, day: text(&["day", "us_day", "iso_day", day_digits])?.parse().ok()? };
     let Some(end) = text(&["end", "us_end"]) else { return Some(vec![first]) };
     let last = Mention { day: end.parse().ok()?, ..first };
     Some(match (first.day > last.day, found.name("month").is_some()) {

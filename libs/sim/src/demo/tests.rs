@@ -32,6 +32,12 @@ fn one_trip_reads_the_same_in_many_wordings() {
         "London-Lisbon 10 May for 4 nights, two of us",
         "I want to fly to Lisbon from London on 10 May, back on 14 May. We are two adults.",
         "Two adults in London want to go to Lisbon between 10 and 14 May",
+        "Hi! Can you plan a trip to Lisbon for me and my wife? We leave London on May 10th and return May 14th.",
+        "May I see flights to Lisbon, Portugal from London, UK, 10th-14th May, for a couple?",
+        "Need 2 tickets London to Lisbon, Monday 10 May to Friday 14 May",
+        "Lisbon, 10/05/2027 - 14/05/2027, flying out of London, 2 pax",
+        "What's the weather in Lisbon on 10-14 May, and what do flights from London cost for 2 adults?",
+        "Lisbon in May, 10-14, departing London, two adults",
     ] {
         assert_eq!(read(&[message]), "London>Lisbon 2027-05-10/2027-05-14 2", "{message}");
     }
@@ -49,6 +55,10 @@ fn dates_cross_months_and_years_and_look_ahead() {
         ("29 Feb", "2028-02-29/"),
         ("tomorrow for a week", "2027-01-03/2027-01-10"),
         ("3-9 March, one-way", "2027-03-03/"),
+        ("05/28/2027 - 06/03/2027", "2027-05-28/2027-06-03"),
+        ("28.5.2027", "2027-05-28/"),
+        ("next week", "2027-01-04/2027-01-10"),
+        ("next weekend", "2027-01-09/2027-01-10"),
         ("31 June", "/"),
     ] {
         assert_eq!(read(&[&format!("Paris to Rome {written}")]), format!("Paris>Rome {dates} 1"), "{written}");

@@ -14,8 +14,13 @@ const ASSUMED_CHILD_AGE: u8 = 8;
 const NUMBERS: [&str; 10] = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 const COUNT: &str = "([0-9]{1,2}|an?|no|one|two|three|four|five|six|seven|eight|nine)";
 
-static ADULTS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"\b{COUNT}\s+(?:adults?|people|persons?|passengers?|travell?ers?|of us)\b")));
+static ADULTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"\b{COUNT}\s+(?:adults?|people|persons?|passengers?|travell?ers?|tickets?|seats?|pax|of us)\b"))
+});
+static COUPLE: LazyLock<Regex> = LazyLock::new(|| {
+    let partner = "my (?:wife|husband|partner|(?:boy|girl)?friend)";
+    pattern(&format!(r"\b(?:for a couple\s*(?:[,.?!]|$)|(?:me and|with) {partner}\b|{partner} and (?:I|me)\b)"))
+});
 static CHILDREN: LazyLock<Regex> = LazyLock::new(|| {
     let ages = r"(?:[\s,(]*(?:aged|ages?)\s+([0-9]{1,2}(?:\s*(?:,|and|&)\s*[0-9]{1,2}\b)*))?";
     pattern(&format!(r"\b{COUNT}\s+(?:child(?:ren)?|kids?)\b{ages}"))
@@ -33,14 +38,15 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     let capitalised = r"(?-i:\p{Lu}\p{L}{2,}(?: \p{Lu}\p{Ll}+)*)";
     pattern(&format!(r"\b(?:(?<before>from|to|in|about|visit)\s+)?(?:(?<known>{known})|(?<other>{capitalised}))\b"))
 });
+static LEAVING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:leav(?:e|ing)|depart(?:ing)?|out of)(?:\s+from)?\b"));
 static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"\b(?:{})\b", CITIES.iter().map(|city| city.name).collect::<Vec<_>>().join("|")))
 });
 /// Words that are often capitalised where a place could stand.
 static NOT_A_PLACE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:flights?|fly(?:ing)?|go(?:ing)?|get|trip|travel(?:ling)?|tickets?|plan|find|search|show|book|leav(?:e|ing)
-        |depart(?:ing)?|return(?:ing)?|weather|what|how|and|but|now|also|actually|instead|please|hello|want|need|change
+        r"^(?:flights?|fly(?:ing)?|go(?:ing)?|get|trip|travel(?:ling)?|tickets?|plan|find|search|show|book
+        |(?:mon|tues|wednes|thurs|fri|satur|sun)day|return(?:ing)?|weather|what|how|and|but|now|also|actually|instead|please|hello|want|need|change
         |switch|cheap(?:est)?|weekend|holiday|the|january|february|march|april|may|june|july|august|september|october
         |november|december)\b"
             .replace(char::is_whitespace, "")
@@ -74,6 +80,7 @@ impl Trip {
 
     fn read_party(&mut self, text: &mut String) -> bool {
         let adults = take(&ADULTS, text).map(|found| self.adults = Some(count(&found[0])));
+        let adults = adults.or_else(|| take(&COUPLE, text).map(|_| self.adults = Some(2)));
         let children = take(&CHILDREN, text).map(|found| {
             let ages = found[1].split(|c: char| !c.is_ascii_digit()).filter_map(|age| age.parse().ok());
             self.children_ages =
@@ -104,8 +111,9 @@ impl Trip {
     }
 
     fn read_places(&mut self, text: &str) -> bool {
+        let text = LEAVING.replace_all(text, "from");
         // Known names are set apart first, or "Plan Lisbon" would read as one capitalised name.
-        let text = KNOWN.replace_all(text, "\t$0\t");
+        let text = KNOWN.replace_all(&text, "\t$0\t");
         let (mut origin, mut destination, mut unmarked) = (None, None, Vec::new());
         for found in PLACE.captures_iter(&text) {
             let Some(written) = found.name("known").or(found.name("other")) else { continue };
@@ -119,6 +127,8 @@ impl Trip {
                 (Some("from"), _) => _ = origin.get_or_insert(name),
                 (Some("to"), _) => _ = destination.get_or_insert(name),
                 (_, Some("to")) => _ = origin.get_or_insert(name),
+                // In "Lisbon, Portugal from London" the country is not a second place.
+                _ if !is_known && CITIES.iter().any(|city| city.country == name) => {}
                 (Some(_), _) | (_, Some("from")) => unmarked.push(name),
                 _ if is_known => unmarked.push(name),
                 _ => {}
