@@ -94,7 +94,7 @@ impl Provider {
         })
     }
 
-    pub(crate) fn refused(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> ToolError {
+    fn refused(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> ToolError {
         let Self { name, key_variable, .. } = self;
         let request_id = headers.get("x-request-id").and_then(|id| id.to_str().ok());
         tracing::warn!(provider = name, status = status.as_u16(), request_id, "request refused");
