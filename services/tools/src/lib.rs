@@ -1,1 +1,67 @@
+//! The tools service: the bridge to MCP servers, the permission rules, and the claims that keep a side effect from
+//! happening twice. It knows nothing of models or prompts.
 
+mod bridge;
+mod catalog;
+mod claims;
+mod grpc;
+mod mcp;
+mod policy;
+mod result;
+mod send;
+mod store;
+mod tasks;
+
+pub use store::SCHEMA;
+
+use bridge::Bridge;
+use caravan_chassis::brake::Brake;
+use caravan_chassis::db::Db;
+use caravan_chassis::grpc::{Access, MAX_MESSAGE_BYTES, Peers, Server};
+use caravan_project::{Environment, Project};
+use caravan_proto::common::Role;
+use caravan_proto::tools::bridge_service_server::BridgeServiceServer;
+use caravan_proto::tools::tool_service_server::ToolServiceServer;
+use catalog::Catalog;
+use claims::Claims;
+use std::sync::Arc;
+use std::time::Duration;
+use store::Store;
+use tasks::Tasks;
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+/// For calls that the end of their connection cut short to record that.
+const LAST_WRITES_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The running service.
+pub struct Tools {
+    claims: Claims,
+    tasks: Tasks,
+}
+
+/// Adds the service's routes, and starts connecting to the project's MCP servers. Call it inside the runtime.
+pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Arc<Project>, environment: Environment) -> Tools {
+    let (tasks, store) = (Tasks::default(), Store::new(db.clone()));
+    let catalog = Catalog::start(project.clone(), &environment, &store, &tasks);
+    let claims = Claims::start(store.clone(), &tasks);
+    let bridge = Arc::new(Bridge { project, catalog, store, claims: claims.clone(), brake: Brake::new(peers) });
+    server
+        .add(Access::Mesh, BridgeServiceServer::from_arc(bridge.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add(Access::Key(Role::User), ToolServiceServer::from_arc(bridge))
+        .ready_when(move || {
+            let db = db.clone();
+            // By way of a status, which leaves out what the public must not read.
+            async move { db.check().await.map_err(|error| tonic::Status::from(error).message().to_owned()) }
+        });
+    Tools { claims, tasks }
+}
+
+impl Tools {
+    /// Claims no more calls, lets the claimed ones finish for up to 25 s, then ends every connection and child process.
+    pub async fn shutdown(self) {
+        if tokio::time::timeout(DRAIN_TIMEOUT, self.claims.drain()).await.is_err() {
+            tracing::warn!("stopping with tool calls in flight: their outcome will be unknown");
+        }
+        let _ = tokio::join!(self.tasks.stop(), tokio::time::timeout(LAST_WRITES_TIMEOUT, self.claims.drain()));
+    }
+}

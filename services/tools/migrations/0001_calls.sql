@@ -1,0 +1,49 @@
+-- One row for each call that is not read-only: its claim, its result and its line in the audit log.
+CREATE TABLE tool_calls (
+    tenant_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    input BLOB NOT NULL,
+    verdict BIGINT NOT NULL,
+    decider TEXT,
+    created_at BIGINT NOT NULL,
+    -- Names the attempt that may send the call. NULL for a call that was never sent.
+    claim TEXT,
+    lease_until BIGINT NOT NULL,
+    attempts BIGINT NOT NULL,
+    -- Both are NULL while the call is in flight.
+    status BIGINT,
+    result BLOB,
+    -- 1 once anyone was told `unknown`, whatever is learnt later.
+    was_unknown BIGINT NOT NULL,
+    resolved_by TEXT,
+    note BLOB,
+    PRIMARY KEY (tenant_id, run_id, call_id)
+);
+CREATE INDEX tool_calls_by_time ON tool_calls (tenant_id, created_at, run_id, call_id);
+CREATE INDEX tool_calls_by_status ON tool_calls (tenant_id, status, created_at, run_id, call_id);
+CREATE INDEX tool_calls_by_conversation ON tool_calls (tenant_id, conversation_id, tool, was_unknown);
+CREATE INDEX tool_calls_in_flight ON tool_calls (claim) WHERE status IS NULL;
+
+-- The whole text of each result that was cut.
+CREATE TABLE tool_results (
+    tenant_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    call_id TEXT NOT NULL,
+    page BIGINT NOT NULL,
+    page_count BIGINT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, run_id, call_id, page)
+);
+
+-- What each server last listed, as JSON.
+CREATE TABLE tool_servers (
+    server TEXT NOT NULL PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    definitions BLOB NOT NULL
+);

@@ -1,0 +1,217 @@
+//! One server of the project, kept connected: its health, its list of tools, and a line to it for each call.
+
+use super::Failure;
+use super::connection::{CONNECT_TIMEOUT, Connection, Era};
+use super::endpoint::{Dialer, Endpoint};
+use super::sessions::{Line, Sessions};
+use crate::tasks::Tasks;
+use caravan_chassis::retry::backoff;
+use caravan_project::ServerEntry;
+use caravan_proto::common::Caller;
+use caravan_proto::tools::{Server, ServerState};
+use serde_json::Value;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+
+/// Also the least time between two attempts or two listings, however many calls ask for one.
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const MAX_RETRY: Duration = Duration::from_secs(30);
+/// Listing again doubles as the health check, and finds changes that the server did not announce.
+const LIST_EVERY: Duration = Duration::from_secs(30);
+const MAX_IDLE: Duration = Duration::from_secs(10 * 60);
+const MAX_PROCESSES: usize = 32;
+const MAX_HTTP_SESSIONS: usize = 1024;
+
+pub struct Upstream {
+    pub name: String,
+    pub call_timeout: Duration,
+    is_shared: bool,
+    /// Or what is wrong with the entry.
+    endpoint: Result<Arc<Endpoint>, String>,
+    link: watch::Sender<Link>,
+    /// Asks the supervisor to look at the server now.
+    doubt: Notify,
+    sessions: Sessions,
+    tasks: Tasks,
+}
+
+#[derive(Clone)]
+enum Link {
+    Connecting,
+    Ready(Arc<Connection>),
+    Down(String),
+}
+
+pub enum NoLine {
+    /// The reason is for the operator, who finds it in the log and the list of tools.
+    Down,
+    /// Every session is in use. One will come free.
+    Busy,
+    /// This process is closing its connections.
+    Stopping,
+}
+
+impl Upstream {
+    pub fn new(name: &str, entry: &ServerEntry, dialer: &Dialer, tasks: &Tasks) -> Self {
+        let endpoint = dialer.endpoint(name, entry).map(Arc::new);
+        let is_stdio = endpoint.as_ref().is_ok_and(|endpoint| endpoint.is_stdio());
+        Self {
+            name: name.to_owned(),
+            call_timeout: entry.timeout,
+            is_shared: entry.shared,
+            endpoint,
+            link: watch::Sender::new(Link::Connecting),
+            doubt: Notify::new(),
+            sessions: Sessions::new(if is_stdio { MAX_PROCESSES } else { MAX_HTTP_SESSIONS }),
+            tasks: tasks.clone(),
+        }
+    }
+
+    /// `None` for an entry that cannot be used.
+    pub fn fingerprint(&self) -> Option<&str> {
+        self.endpoint.as_ref().ok().map(|endpoint| endpoint.fingerprint.as_str())
+    }
+
+    pub fn health(&self) -> Server {
+        let (state, error, protocol_version) = match &*self.link.borrow() {
+            Link::Connecting => (ServerState::Connecting, None, None),
+            Link::Ready(connection) => (ServerState::Ready, None, Some(connection.version.to_string())),
+            Link::Down(reason) => (ServerState::Down, Some(reason.clone()), None),
+        };
+        Server { name: self.name.clone(), state: state.into(), error, protocol_version }
+    }
+
+    /// Waits until the server is known to be up or down.
+    pub async fn settled(&self) {
+        let _ = self.link.subscribe().wait_for(|link| !matches!(link, Link::Connecting)).await;
+    }
+
+    /// Tells the supervisor that a call met a fault in its connection.
+    pub fn doubt(&self) {
+        self.doubt.notify_one();
+    }
+
+    pub async fn line_for(&self, caller: &Caller) -> Result<Line, NoLine> {
+        let endpoint = self.endpoint.as_ref().map_err(|_| NoLine::Down)?;
+        let main = self.main_connection().await.ok_or_else(|| self.no_line())?;
+        if self.is_shared || !main.may_keep_state() {
+            return Ok(Line::shared(main));
+        }
+        let seat = self.sessions.seat(caller).ok_or(NoLine::Busy)?;
+        // Boxed, as the handshake's future is large and few calls need it.
+        seat.line(|| Box::pin(Connection::open(endpoint, Era::Legacy, &self.tasks))).await.map_err(|failure| {
+            tracing::warn!(server = self.name, error = %failure, "could not open a user's MCP session");
+            self.doubt();
+            self.no_line()
+        })
+    }
+
+    fn no_line(&self) -> NoLine {
+        if self.tasks.token().is_cancelled() { NoLine::Stopping } else { NoLine::Down }
+    }
+
+    /// A call to a server that is down cuts the backoff short, and waits for that one attempt.
+    async fn main_connection(&self) -> Option<Arc<Connection>> {
+        let mut links = self.link.subscribe();
+        match &*links.borrow_and_update() {
+            Link::Ready(connection) if !connection.is_closed() => return Some(connection.clone()),
+            _ => self.doubt(),
+        }
+        let attempt = async {
+            loop {
+                links.changed().await.ok()?;
+                match &*links.borrow_and_update() {
+                    Link::Ready(connection) => return Some(connection.clone()),
+                    Link::Down(_) => return None,
+                    Link::Connecting => self.doubt(),
+                }
+            }
+        };
+        let stopping = self.tasks.token();
+        stopping.run_until_cancelled(timeout(CONNECT_TIMEOUT, attempt)).await?.ok()?
+    }
+
+    /// Keeps the server connected, and hands `on_list` each list of tools before a call can use the connection.
+    pub async fn supervise(&self, on_list: impl Fn(Vec<Value>)) {
+        let endpoint = match &self.endpoint {
+            Ok(endpoint) => endpoint,
+            Err(problem) => return self.report_down(problem.clone()),
+        };
+        let reap = async {
+            loop {
+                sleep(LIST_EVERY).await;
+                self.sessions.reap(MAX_IDLE);
+            }
+        };
+        let reconnect = async {
+            let mut failures = 0;
+            loop {
+                match self.connect(endpoint, &on_list).await {
+                    Ok(connection) => {
+                        let since = Instant::now();
+                        self.link.send_replace(Link::Ready(connection.clone()));
+                        tracing::info!(server = self.name, version = %connection.version, "connected to an MCP server");
+                        let failure = tokio::select! {
+                            failure = self.watch(&connection, &on_list) => failure,
+                            never = connection.subscribe() => match never {},
+                        };
+                        tracing::warn!(server = self.name, error = %failure, "lost an MCP server");
+                        // Calls in flight keep the old connection until they end.
+                        self.link.send_replace(Link::Connecting);
+                        // A server that dies soon after each start is backed off from too.
+                        if since.elapsed() > MAX_RETRY {
+                            failures = 0;
+                        }
+                    }
+                    Err(failure) => self.report_down(failure.to_string()),
+                }
+                self.pause(backoff(FIRST_RETRY, MAX_RETRY, failures)).await;
+                failures += 1;
+            }
+        };
+        tokio::join!(reap, reconnect);
+    }
+
+    async fn connect(
+        &self,
+        endpoint: &Arc<Endpoint>,
+        on_list: &impl Fn(Vec<Value>),
+    ) -> Result<Arc<Connection>, Failure> {
+        let connection = Connection::open(endpoint, Era::Unknown, &self.tasks).await?;
+        on_list(connection.list_tools().await?);
+        Ok(Arc::new(connection))
+    }
+
+    /// Follows the server's tools until the connection fails.
+    async fn watch(&self, connection: &Connection, on_list: &impl Fn(Vec<Value>)) -> Failure {
+        loop {
+            let announced = async {
+                connection.tools_changed().await;
+                sleep(FIRST_RETRY).await;
+            };
+            tokio::select! {
+                () = connection.closed() => return Failure::Broken("the connection closed".to_owned()),
+                () = announced => {}
+                () = self.pause(LIST_EVERY) => {}
+            }
+            match connection.list_tools().await {
+                Ok(tools) => on_list(tools),
+                Err(failure) => return failure,
+            }
+        }
+    }
+
+    async fn pause(&self, at_most: Duration) {
+        sleep(FIRST_RETRY).await;
+        let _ = timeout(at_most.saturating_sub(FIRST_RETRY), self.doubt.notified()).await;
+    }
+
+    fn report_down(&self, reason: String) {
+        if !matches!(&*self.link.borrow(), Link::Down(known) if *known == reason) {
+            tracing::warn!(server = self.name, error = reason, "an MCP server is down");
+        }
+        self.link.send_replace(Link::Down(reason));
+    }
+}

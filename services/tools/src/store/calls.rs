@@ -1,0 +1,172 @@
+//! A call's row, from its claim to its result. Each step is one statement, and the first to commit wins.
+
+use super::Store;
+use caravan_chassis::db::{DbError, Rows, Sql};
+use caravan_chassis::prefix;
+use caravan_proto::common::{CallStatus, Caller};
+use caravan_proto::tools::{Call, CallResult, Verdict};
+use prost::Message;
+
+/// On the database's clock.
+pub const LEASE_MS: i64 = 3000;
+const MAX_TOOL_NAME_BYTES: usize = 256;
+
+#[derive(Clone)]
+pub struct Key {
+    tenant_id: String,
+    run_id: String,
+    call_id: String,
+}
+
+/// What the audit log keeps of a call besides its outcome.
+pub struct Record<'a> {
+    pub caller: &'a Caller,
+    pub call: &'a Call,
+    pub verdict: Verdict,
+}
+
+pub enum Standing {
+    Ended(CallResult),
+    InFlight { claim: String, has_lapsed: bool, attempts: i64, was_unknown: bool },
+}
+
+impl Key {
+    pub fn new(caller: &Caller, run_id: &str, call_id: &str) -> Self {
+        Self { tenant_id: caller.tenant_id.clone(), run_id: run_id.to_owned(), call_id: as_text(call_id) }
+    }
+
+    pub fn of(caller: &Caller, call: &Call) -> Self {
+        Self::new(caller, &call.run_id, &call.call_id)
+    }
+
+    pub(super) fn bind(&self, sql: Sql) -> Sql {
+        sql.bind(&self.tenant_id).bind(&self.run_id).bind(&self.call_id)
+    }
+
+    pub(super) fn select(&self, sql: Sql) -> Sql {
+        self.bind(sql.push("WHERE tenant_id = ? AND run_id = ? AND call_id = ?"))
+    }
+}
+
+/// A model chooses these words, and a text column cannot hold NUL.
+fn as_text(words: &str) -> String {
+    words.replace('\0', "\u{2400}")
+}
+
+fn tool_name(call: &Call) -> String {
+    as_text(prefix(&call.tool, MAX_TOOL_NAME_BYTES))
+}
+
+impl Store {
+    /// `None` for a key that is neither claimed nor closed.
+    pub async fn standing(&self, key: &Key) -> Result<Option<Standing>, DbError> {
+        let sql = Sql::new("SELECT status, result, claim, attempts, was_unknown, lease_until - {now} AS lease_left_ms");
+        let Some(row) = self.db.fetch_first(key.select(sql.push("FROM tool_calls"))).await? else { return Ok(None) };
+        Ok(Some(match row.get::<Option<i64>>("status")? {
+            Some(_) => Standing::Ended(row.message("result")?),
+            None => Standing::InFlight {
+                claim: row.get("claim")?,
+                has_lapsed: row.get::<i64>("lease_left_ms")? < 0,
+                attempts: row.get("attempts")?,
+                was_unknown: row.get::<i64>("was_unknown")? != 0,
+            },
+        }))
+    }
+
+    /// Whether this conversation was ever told `unknown` about this tool.
+    pub async fn had_unknown(&self, caller: &Caller, call: &Call) -> Result<bool, DbError> {
+        let sql = Sql::new(
+            "SELECT was_unknown FROM tool_calls \
+             WHERE tenant_id = ? AND conversation_id = ? AND tool = ? AND was_unknown = 1 LIMIT 1",
+        );
+        let sql = sql.bind(&caller.tenant_id).bind(&call.conversation_id).bind(tool_name(call));
+        Ok(self.db.fetch_first(sql).await?.is_some())
+    }
+
+    /// Takes the right to send a call. False if its key is taken.
+    pub async fn claim(&self, record: &Record<'_>, claim: &str) -> Result<bool, DbError> {
+        self.insert(record, Some(claim), None).await
+    }
+
+    /// Ends a call that was not sent, so that it never is. False if its key is taken.
+    pub async fn close(&self, record: &Record<'_>, result: &CallResult) -> Result<bool, DbError> {
+        self.insert(record, None, Some(result)).await
+    }
+
+    async fn insert(
+        &self,
+        record: &Record<'_>,
+        claim: Option<&str>,
+        end: Option<&CallResult>,
+    ) -> Result<bool, DbError> {
+        let Record { caller, call, verdict } = record;
+        let decider = call.decision.as_ref().and_then(|decision| decision.decider.as_ref());
+        let sql = Sql::new(
+            "INSERT INTO tool_calls (tenant_id, run_id, call_id, conversation_id, user_name, tool, input, verdict, \
+             decider, claim, attempts, status, result, lease_until, created_at, was_unknown) \
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?, {now}, 0) ON CONFLICT DO NOTHING",
+        );
+        let sql = Key::of(caller, call)
+            .bind(sql)
+            .bind(&call.conversation_id)
+            .bind(&caller.user)
+            .bind(tool_name(call))
+            .bind(call.input.as_bytes())
+            .bind(*verdict as i32)
+            .bind(decider.map(|decider| &decider.user))
+            .bind(claim)
+            .bind(claim.is_some())
+            .bind(end.map(|result| result.status))
+            .bind(end.map(Message::encode_to_vec))
+            .bind(LEASE_MS);
+        Ok(self.db.execute(sql).await? == 1)
+    }
+
+    /// Takes over a claim whose lease has lapsed. False if anything has happened to it since it was read.
+    pub async fn reclaim(&self, key: &Key, lapsed: &str, claim: &str) -> Result<bool, DbError> {
+        let sql = Sql::new("UPDATE tool_calls SET claim = ?, lease_until = {now} + ?, attempts = attempts + 1");
+        let sql = key.select(sql.bind(claim).bind(LEASE_MS));
+        let sql = sql.push("AND claim = ? AND status IS NULL AND was_unknown = 0 AND lease_until < {now}").bind(lapsed);
+        Ok(self.db.execute(sql).await? == 1)
+    }
+
+    /// Takes back a first claim that may have been committed, though its call was not sent.
+    pub async fn release(&self, key: &Key, claim: &str) -> Result<(), DbError> {
+        let sql = key.select(Sql::new("DELETE FROM tool_calls"));
+        let sql = sql.push("AND claim = ? AND attempts = 1 AND status IS NULL AND was_unknown = 0").bind(claim);
+        self.db.execute(sql).await.map(drop)
+    }
+
+    pub async fn renew(&self, claims: &[String]) -> Result<(), DbError> {
+        let sql = Sql::new(
+            "UPDATE tool_calls SET lease_until = {now} + ? WHERE status IS NULL AND claim IN (SELECT claim FROM ?)",
+        );
+        let rows = Rows::of(claims).text("claim", String::as_str).build();
+        self.db.execute(sql.bind(LEASE_MS).bind_rows(rows)).await.map(drop)
+    }
+
+    /// Stores the claimant's result. A late one replaces `unknown`, unless a person has already said what happened.
+    pub async fn finish(&self, key: &Key, claim: &str, result: &CallResult) -> Result<(), DbError> {
+        let sql = Sql::new("UPDATE tool_calls SET status = ?, result = ?").bind(result.status);
+        let sql = sql.bind(result.encode_to_vec());
+        let sql = if result.status() == CallStatus::Unknown { sql.push(", was_unknown = 1") } else { sql };
+        self.db.execute(key.select(sql).push("AND claim = ? AND resolved_by IS NULL").bind(claim)).await.map(drop)
+    }
+
+    /// Ends a call whose claimant has died. False if it has shown a sign of life.
+    pub async fn abandon(&self, key: &Key, lapsed: &str, unknown: &CallResult) -> Result<bool, DbError> {
+        let sql = key.select(set_unknown(unknown)).push("AND claim = ? AND status IS NULL AND lease_until < {now}");
+        Ok(self.db.execute(sql.bind(lapsed)).await? == 1)
+    }
+
+    /// Notes that a call in flight is being reported as `unknown`. False if it is no longer in flight.
+    pub async fn stop_waiting(&self, key: &Key) -> Result<bool, DbError> {
+        let sql = key.select(Sql::new("UPDATE tool_calls SET was_unknown = 1")).push("AND status IS NULL");
+        Ok(self.db.execute(sql).await? == 1)
+    }
+}
+
+pub(super) fn set_unknown(unknown: &CallResult) -> Sql {
+    let sql = Sql::new("UPDATE tool_calls SET was_unknown = 1, status = ?, result = ?");
+    sql.bind(unknown.status).bind(unknown.encode_to_vec())
+}
