@@ -1,1 +1,38 @@
+//! The HTTP door of the mesh. It translates JSON and SSE to gRPC, and holds no business rule.
 
+mod extract;
+mod layers;
+mod openapi;
+mod relay;
+mod routes;
+mod sse;
+
+use axum::Router;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::get;
+use bytes::Bytes;
+use caravan_chassis::grpc::{Authenticator, Peers};
+use caravan_chassis::problem::Problem;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+
+/// Adds the HTTP API to the routes that a process already serves.
+pub fn mount(process_routes: Router, peers: &Peers, keys: Authenticator) -> Router {
+    let (api, description) = routes::all().split_for_parts();
+    let description = Bytes::from(openapi::complete(description).to_string());
+    api.route_layer(from_fn_with_state(keys, layers::authenticate))
+        .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(unknown_route)
+        .layer(from_fn(layers::trace))
+        .with_state(peers.clone())
+        .merge(process_routes.method_not_allowed_fallback(wrong_method))
+}
+
+async fn unknown_route() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route: /openapi.json lists them")
+}
+
+async fn wrong_method() -> Problem {
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "the `Allow` header lists this route's methods")
+}

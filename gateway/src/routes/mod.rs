@@ -1,0 +1,29 @@
+//! A route for each RPC of the public services. A handler's doc comment is its entry in `/openapi.json`.
+
+mod admin;
+mod billing;
+mod conversations;
+mod runs;
+mod tools;
+
+use axum::Json;
+use caravan_chassis::grpc::Peers;
+use caravan_chassis::problem::Problem;
+use tonic::{Response, Status};
+use utoipa_axum::router::OpenApiRouter;
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+pub fn all() -> OpenApiRouter<Peers> {
+    let groups = [runs::routes(), conversations::routes(), tools::routes(), billing::routes(), admin::routes()];
+    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+}
+
+fn whole<T>(reply: Result<Response<T>, Status>) -> Answer<T> {
+    Ok(Json(reply?.into_inner()))
+}
+
+/// gRPC wraps a resource in a response message; HTTP answers with the resource itself.
+fn part<R, T: Default>(reply: Result<Response<R>, Status>, pick: fn(R) -> Option<T>) -> Answer<T> {
+    Ok(Json(pick(reply?.into_inner()).unwrap_or_default()))
+}
