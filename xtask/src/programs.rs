@@ -1,0 +1,123 @@
+//! Finds the programs that tests and lints need, and installs the missing ones into a folder of their own.
+
+use crate::shell::{Result, is_root, output, run, workspace};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
+
+pub struct Programs {
+    /// Where missing programs are installed.
+    home: PathBuf,
+    is_root: bool,
+}
+
+impl Programs {
+    pub fn new() -> Result<Self> {
+        let is_root = is_root()?;
+        // Root runs PostgreSQL as another user, who may not be able to enter the source tree.
+        let home = if is_root { "/var/cache/caravan-xtask".into() } else { workspace().join("target/programs") };
+        Ok(Self { home, is_root })
+    }
+
+    /// The folder of `initdb` and `pg_ctl`.
+    pub fn postgres(&self) -> Result<PathBuf> {
+        let find = || {
+            let roots = [PathBuf::from("/"), self.home.join("debian")];
+            let versions = roots.iter().flat_map(|root| entries(&root.join("usr/lib/postgresql")).into_iter().rev());
+            let folders = on_path().chain(versions.map(|version| version.join("bin")));
+            let initdbs = folders.chain([self.conda("postgresql").join("bin")]).map(|folder| folder.join("initdb"));
+            // A client package may have `initdb` and no server.
+            let mut real = initdbs.filter_map(|initdb| Some(initdb.canonicalize().ok()?.parent()?.to_owned()));
+            real.find(|folder| ["pg_ctl", "postgres"].iter().all(|name| self.works(&folder.join(name), "--version")))
+        };
+        self.found_or_installed("postgresql", find)
+    }
+
+    pub fn nginx(&self) -> Result<PathBuf> {
+        let conda = self.conda("nginx");
+        let others = ["/usr/sbin".into(), self.home.join("debian/usr/sbin"), conda.join("sbin"), conda.join("bin")];
+        let find =
+            || on_path().chain(others.clone()).map(|folder| folder.join("nginx")).find(|at| self.works(at, "-v"));
+        self.found_or_installed("nginx", find)
+    }
+
+    pub fn buf(&self) -> Result<PathBuf> {
+        let prefix = self.home.join("npm");
+        let installed = prefix.join("node_modules/.bin/buf");
+        let mut candidates = on_path().map(|folder| folder.join("buf")).chain([installed.clone()]);
+        if let Some(found) = candidates.find(|buf| self.works(buf, "--version")) {
+            return Ok(found);
+        }
+        fs::create_dir_all(&prefix)?;
+        run(Command::new("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(prefix).arg(BUF_PACKAGE))?;
+        Ok(installed)
+    }
+
+    /// What unpacked Debian programs need in order to find the libraries that were unpacked with them.
+    pub fn environment(&self) -> Option<(&'static str, OsString)> {
+        const NAME: &str = "LD_LIBRARY_PATH";
+        let folders = ["debian/usr/lib", "debian/lib"].into_iter().flat_map(|lib| entries(&self.home.join(lib)));
+        let mut folders: Vec<_> = folders.filter(|folder| folder.to_string_lossy().contains("-linux-gnu")).collect();
+        folders.first()?;
+        folders.extend(env::var_os(NAME).iter().flat_map(env::split_paths));
+        Some((NAME, env::join_paths(folders).ok()?))
+    }
+
+    fn found_or_installed(&self, package: &str, find: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {
+        if let Some(found) = find() {
+            return Ok(found);
+        }
+        for install in [Self::unpack_from_debian, Self::install_from_conda_forge] {
+            match install(self, package).map(|()| find()) {
+                Ok(Some(found)) => return Ok(found),
+                Ok(None) => eprintln!("That build of {package} does not run here."),
+                Err(error) => eprintln!("{error}"),
+            }
+        }
+        Err(format!("{package} is missing: put it, or micromamba, on PATH and try again").into())
+    }
+
+    /// Unpacking needs no root and starts nothing. Installing would leave a web server listening on port 80.
+    fn unpack_from_debian(&self, package: &str) -> Result {
+        if self.is_root {
+            // Its failure matters only if the lists that are already here do not serve.
+            let _ = run(Command::new("apt-get").args(["update", "-qq"]));
+        }
+        let plan = output(Command::new("apt-get").args(["install", "--simulate", "--no-install-recommends", package]))?;
+        let missing = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+        let downloads = self.home.join("downloads");
+        fs::create_dir_all(&downloads)?;
+        run(Command::new("apt-get").args(["download", "-qq"]).args(missing).current_dir(&downloads))?;
+        for archive in entries(&downloads) {
+            output(Command::new("dpkg").arg("--extract").arg(archive).arg(self.home.join("debian")))?;
+        }
+        Ok(fs::remove_dir_all(downloads)?)
+    }
+
+    fn install_from_conda_forge(&self, package: &str) -> Result {
+        let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        run(Command::new("micromamba").args(options).arg(self.conda(package)).arg(package))
+    }
+
+    fn conda(&self, package: &str) -> PathBuf {
+        self.home.join("conda").join(package)
+    }
+
+    fn works(&self, program: &Path, version_flag: &str) -> bool {
+        program.is_file() && output(Command::new(program).arg(version_flag).envs(self.environment())).is_ok()
+    }
+}
+
+fn on_path() -> impl Iterator<Item = PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
+}
+
+/// Sorted, and empty for a folder that does not exist.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
