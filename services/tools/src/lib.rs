@@ -65,3 +65,6 @@ impl Tools {
         let _ = tokio::join!(self.tasks.stop(), tokio::time::timeout(LAST_WRITES_TIMEOUT, self.claims.drain()));
     }
 }
+
+#[cfg(test)]
+mod tests;

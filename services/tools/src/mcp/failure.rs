@@ -10,8 +10,9 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-/// rmcp reports a reply that was lost with its session as if the server had sent this error.
-const LOST_WITH_SESSION: &str = "Session expired (HTTP 404)";
+/// rmcp reports a reply that was lost with its session as if the server had sent one of these errors.
+const LOST_WITH_SESSION: [&str; 2] =
+    ["Session expired (HTTP 404)", "streamable HTTP session was re-initialized before the response arrived"];
 
 #[derive(Debug)]
 pub enum Failure {
@@ -70,7 +71,7 @@ impl fmt::Display for Failure {
 impl From<ServiceError> for Failure {
     fn from(error: ServiceError) -> Self {
         match error {
-            ServiceError::McpError(error) if error.message == LOST_WITH_SESSION => Self::closed(),
+            ServiceError::McpError(error) if LOST_WITH_SESSION.contains(&&*error.message) => Self::closed(),
             ServiceError::McpError(error) => Self::Refused(format!("{} (error {})", error.message, error.code.0)),
             ServiceError::TransportSend(error) => error.into(),
             ServiceError::TransportClosed | ServiceError::Cancelled { .. } => Self::closed(),
