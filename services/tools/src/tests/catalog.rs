@@ -61,6 +61,17 @@ async fn only_the_odd_tool_is_adapted_or_set_aside() {
 }
 
 #[tokio::test]
+async fn a_schema_that_refers_to_itself_still_checks_arguments() {
+    let endless = json!({"allOf": [{"$ref": "#"}], "required": ["n"]});
+    let server = LegacyServer::start([with_schema("endless", endless)]);
+    let setup = Setup::allowing(&server);
+    let (client, _tools) = setup.start(&unusable_database(&setup));
+
+    assert!(client.expect(CallStatus::Error, &call("endless", json!({}))).await.text.contains("required"));
+    client.ok(&call("endless", json!({"n": 1}))).await;
+}
+
+#[tokio::test]
 async fn bad_arguments_and_unknown_tools_are_errors_with_nothing_sent() {
     on_both_databases(&SCHEMA, async |db| {
         let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]});
