@@ -1,1 +1,37 @@
+//! The billing service: tenants and keys, the emergency brake, prices, holds and the ledger.
 
+mod directory;
+mod grpc;
+mod meter;
+mod pauses;
+mod prices;
+mod reports;
+
+use caravan_chassis::db::{Db, Schema};
+use caravan_chassis::grpc::{Access, Server};
+use caravan_chassis::ids::sha256;
+use caravan_project::Project;
+use caravan_proto::billing::admin_service_server::AdminServiceServer;
+use caravan_proto::billing::billing_service_server::BillingServiceServer;
+use caravan_proto::billing::identity_service_server::IdentityServiceServer;
+use caravan_proto::billing::meter_service_server::MeterServiceServer;
+use caravan_proto::common::Role;
+use std::sync::Arc;
+
+pub static SCHEMA: Schema = Schema {
+    service: "billing",
+    migration_table: "billing_migrations",
+    migrations: &[include_str!("../migrations/0001_books.sql")],
+};
+
+/// `bootstrap_key` is never stored, so changing it revokes the old one.
+pub fn register(server: &mut Server, db: Db, project: Arc<Project>, bootstrap_key: Option<&str>) {
+    let identity = grpc::Identity { db: db.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
+    let meter = grpc::Metering { meter: meter::Meter::new(db.clone()), project };
+    server
+        .add(Access::Mesh, IdentityServiceServer::new(identity))
+        .add(Access::Mesh, MeterServiceServer::new(meter))
+        .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
+        .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(db.clone())))
+        .ready_with(db);
+}

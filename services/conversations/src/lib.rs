@@ -1,1 +1,28 @@
+//! The conversations service: the log, runs and their inboxes, and the orchestrators' leases.
 
+mod error;
+mod grpc;
+mod store;
+
+use caravan_chassis::db::{Db, Schema};
+use caravan_chassis::grpc::{Access, MAX_MESSAGE_BYTES, Server};
+use caravan_proto::common::Role;
+use caravan_proto::conversations::conversation_service_server::ConversationServiceServer;
+use caravan_proto::conversations::log_service_server::LogServiceServer;
+use std::sync::Arc;
+use store::Store;
+
+pub static SCHEMA: Schema = Schema {
+    service: "conversations",
+    migration_table: "conversations_migrations",
+    migrations: &[include_str!("../migrations/0001_log.sql")],
+};
+
+pub fn register(server: &mut Server, db: Db) {
+    let store = Arc::new(Store::new(db.clone()));
+    let log = LogServiceServer::new(grpc::Log(store.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    server
+        .add(Access::Mesh, log)
+        .add(Access::Key(Role::User), ConversationServiceServer::new(grpc::Conversations(store)))
+        .ready_with(db);
+}

@@ -1,1 +1,61 @@
+//! The orchestrator: the run state machine, its driver, and the model providers.
 
+mod admission;
+mod driver;
+mod fleet;
+mod grpc;
+mod history;
+mod lease;
+mod model;
+mod owners;
+mod replica;
+mod run;
+mod setups;
+mod stream;
+
+pub use model::SetupError;
+
+use caravan_chassis::grpc::{Access, Peers, Server};
+use caravan_project::{Environment, Project};
+use caravan_proto::common::Role;
+use caravan_proto::orchestrator::peer_service_server::PeerServiceServer;
+use caravan_proto::orchestrator::run_service_server::RunServiceServer;
+use replica::Replica;
+use std::sync::Arc;
+use tokio::task::JoinHandle;
+
+pub struct Options {
+    pub project: Arc<Project>,
+    pub environment: Environment,
+    /// How other replicas reach this one.
+    pub advertise_url: String,
+    /// No other orchestrator uses this database, so unfinished runs are resumed without waiting for a lease to lapse.
+    pub alone: bool,
+    pub demo: bool,
+}
+
+pub struct Orchestrator {
+    replica: Arc<Replica>,
+    lease: JoinHandle<()>,
+}
+
+pub fn register(server: &mut Server, peers: &Peers, options: Options) -> Result<Orchestrator, SetupError> {
+    let (models, alone) = (model::Models::new(&options.project, &options.environment, options.demo)?, options.alone);
+    let replica = Arc::new(Replica::new(peers, options, models));
+    let probed = replica.clone();
+    server
+        .add(Access::Key(Role::User), RunServiceServer::new(grpc::Runs(replica.clone())))
+        .add(Access::Mesh, PeerServiceServer::new(grpc::Peer(replica.clone())))
+        .ready_when(move || std::future::ready(probed.readiness()));
+    Ok(Orchestrator { lease: tokio::spawn(lease::keep(replica.clone(), alone)), replica })
+}
+
+impl Orchestrator {
+    /// Turns unready, and gives every run back for another replica to take at once.
+    pub async fn shutdown(self) {
+        self.replica.draining.cancel();
+        // A renewal on its way could otherwise land after the release, and undo it.
+        let _ = self.lease.await;
+        lease::hand_over(&self.replica).await;
+    }
+}

@@ -61,7 +61,7 @@ impl Db {
     }
 }
 
-/// Rolls back when dropped.
+/// Rolls back when dropped. A statement over an empty [`Rows`] is not sent.
 pub enum Transaction {
     Postgres(sqlx::Transaction<'static, Postgres>),
     Sqlite(sqlx::Transaction<'static, Sqlite>),
@@ -70,6 +70,7 @@ pub enum Transaction {
 impl Transaction {
     pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, DbError> {
         Ok(match self {
+            _ if sql.has_empty_rows() => Vec::new(),
             Self::Postgres(open) => wrap(sql.for_postgres()?.fetch_all(&mut **open).await?, Row::Postgres),
             Self::Sqlite(open) => wrap(sql.for_sqlite()?.fetch_all(&mut **open).await?, Row::Sqlite),
         })
@@ -79,13 +80,20 @@ impl Transaction {
         Ok(self.fetch(sql).await?.into_iter().next())
     }
 
-    /// Returns the number of rows changed. A statement over an empty [`Rows`] is not sent.
+    /// Returns the number of rows changed.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
         Ok(match self {
             _ if sql.has_empty_rows() => 0,
             Self::Postgres(open) => sql.for_postgres()?.execute(&mut **open).await?.rows_affected(),
             Self::Sqlite(open) => sql.for_sqlite()?.execute(&mut **open).await?.rows_affected(),
         })
+    }
+
+    pub async fn roll_back(self) -> Result<(), DbError> {
+        match self {
+            Self::Postgres(open) => Ok(open.rollback().await?),
+            Self::Sqlite(open) => Ok(open.rollback().await?),
+        }
     }
 
     pub async fn commit(self) -> Result<(), DbError> {
@@ -116,6 +124,14 @@ impl Row {
     /// Reads the number of a protobuf enum.
     pub fn enum_number(&self, column: &str) -> Result<i32, DbError> {
         Ok(self.get::<i64>(column)? as i32)
+    }
+
+    pub fn item(&self) -> Result<usize, DbError> {
+        Ok(self.get::<i64>("item")? as usize)
+    }
+
+    pub fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T, DbError> {
+        Ok(serde_json::from_slice(self.get(column)?).map_err(|error| sqlx::Error::Decode(error.into()))?)
     }
 
     /// Decodes a protobuf message. NULL gives an empty one.

@@ -74,7 +74,9 @@ impl Sql {
     }
 
     pub(super) fn has_empty_rows(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, Argument::Rows(rows) if rows.len == 0))
+        self.arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::Rows(rows) if rows.len == 0 && !rows.is_needed))
     }
 
     pub(super) fn for_postgres(self) -> Result<Query<'static, Postgres, PgArguments>, DbError> {
@@ -149,6 +151,8 @@ impl Argument {
 /// Many rows as one argument. The statement's text does not depend on their number, so it is planned once.
 pub struct Rows {
     len: usize,
+    /// Whether the statement has work to do even with no rows.
+    is_needed: bool,
     columns: Vec<(&'static str, Column)>,
 }
 
@@ -184,6 +188,12 @@ impl<'a, T> RowsOf<'a, T> {
         self.with(name, Column::Bytes(values))
     }
 
+    /// Adds the column `item`, which [`super::Row::item`] reads back as an index into the items.
+    pub fn numbered(self) -> Self {
+        let numbers = (0..).take(self.items.len()).map(Some).collect();
+        self.with("item", Column::Int(numbers))
+    }
+
     pub fn build(self) -> Rows {
         self.rows
     }
@@ -196,7 +206,11 @@ impl<'a, T> RowsOf<'a, T> {
 
 impl Rows {
     pub fn of<T>(items: &[T]) -> RowsOf<'_, T> {
-        RowsOf { items, rows: Rows { len: items.len(), columns: Vec::new() } }
+        RowsOf { items, rows: Rows { len: items.len(), is_needed: false, columns: Vec::new() } }
+    }
+
+    pub fn even_if_empty(self) -> Self {
+        Self { is_needed: true, ..self }
     }
 
     /// PostgreSQL gets an array for each column. SQLite has no arrays, and gets the rows as JSON.

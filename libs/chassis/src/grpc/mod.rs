@@ -19,6 +19,16 @@ use tracing::Instrument;
 /// The largest message between roles. Clients' messages keep tonic's limit of 4 MiB.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// What a handler returns.
+pub type Reply<T> = Result<tonic::Response<T>, Status>;
+
+/// A request with a deadline of its own, in place of the default.
+pub fn with_timeout<T>(message: T, timeout: std::time::Duration) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.set_timeout(timeout);
+    request
+}
+
 /// Runs `work` to its end even if the caller goes away.
 pub async fn detached<T: Send + 'static>(
     work: impl Future<Output = Result<T, Status>> + Send + 'static,

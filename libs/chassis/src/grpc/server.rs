@@ -3,6 +3,7 @@
 use super::auth::{self, Access, Authenticator};
 use super::channel::{timeout, within};
 use super::health::{Health, Probe};
+use crate::db::Db;
 use crate::telemetry::{self, metrics};
 use axum::Router;
 use axum::extract::{Request, State};
@@ -14,8 +15,8 @@ use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
-use tonic::Code;
 use tonic::server::NamedService;
+use tonic::{Code, Status};
 use tonic_health::pb::health_server::HealthServer;
 use tower::{Service, ServiceBuilder};
 use tracing::{Instrument, Span, field::Empty};
@@ -55,6 +56,14 @@ impl Server {
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
         self.probes.push((std::mem::take(&mut self.unprobed), Box::new(move || Box::pin(probe()))));
+    }
+
+    /// Ends the registration of a role that can serve whenever its database can.
+    pub fn ready_with(&mut self, db: Db) {
+        self.ready_when(move || {
+            let db = db.clone();
+            async move { db.check().await.map_err(|error| Status::from(error).message().to_owned()) }
+        });
     }
 
     /// The services, with health, reflection, `/healthz`, `/readyz` and `/metrics`.

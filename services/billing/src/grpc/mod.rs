@@ -1,0 +1,11 @@
+//! The four gRPC services.
+
+mod admin;
+mod billing;
+mod identity;
+mod meter;
+
+pub use admin::Admin;
+pub use billing::Billing;
+pub use identity::Identity;
+pub use meter::Metering;

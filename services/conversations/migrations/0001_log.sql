@@ -1,0 +1,82 @@
+CREATE TABLE conversations (
+    tenant_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    title TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    run_count BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, id)
+);
+CREATE INDEX conversations_by_activity ON conversations (user_name, tenant_id, updated_at, id);
+
+CREATE TABLE entries (
+    tenant_id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    is_message BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, conversation_id, position)
+);
+
+CREATE TABLE setups (
+    tenant_id TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, hash)
+);
+
+CREATE TABLE runs (
+    tenant_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    -- Its place among its conversation's runs, from 1.
+    ordinal BIGINT NOT NULL,
+    user_name TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    metadata BLOB NOT NULL,
+    status TEXT NOT NULL,
+    progress BLOB,
+    -- The first entry of a queued run, until it joins the log.
+    opening BLOB,
+    first_position BIGINT,
+    next_position BIGINT,
+    -- Set only while the run is `running`.
+    owner TEXT,
+    epoch BIGINT NOT NULL,
+    claimed_at BIGINT NOT NULL,
+    lost_owners BIGINT NOT NULL DEFAULT 0,
+    wake_at BIGINT,
+    inbox_size BIGINT NOT NULL DEFAULT 0,
+    -- Whether another run may be queued behind it.
+    is_followed BIGINT NOT NULL DEFAULT 0,
+    idempotency_key TEXT,
+    request_digest BLOB,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, id)
+);
+CREATE UNIQUE INDEX one_active_run ON runs (conversation_id, tenant_id) WHERE status IN ('running', 'waiting');
+CREATE UNIQUE INDEX runs_by_conversation ON runs (conversation_id, tenant_id, ordinal);
+CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key, user_name, tenant_id) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_user ON runs (user_name, tenant_id, id);
+CREATE INDEX running_runs ON runs (owner) WHERE status = 'running';
+CREATE INDEX waiting_runs ON runs (wake_at) WHERE status = 'waiting';
+
+CREATE TABLE inbox (
+    tenant_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    -- `cancel`, or the call that a decision is about. The first row on a subject stands.
+    subject TEXT NOT NULL,
+    ordinal BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, run_id, subject)
+);
+
+CREATE TABLE leases (
+    owner TEXT NOT NULL PRIMARY KEY,
+    url TEXT NOT NULL,
+    renewed_at BIGINT NOT NULL,
+    -- Since when it has been renewed without a gap.
+    steady_since BIGINT NOT NULL
+);

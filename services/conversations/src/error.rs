@@ -1,0 +1,51 @@
+//! Why the store refuses, and how each refusal is told over gRPC.
+
+use caravan_chassis::db::DbError;
+use caravan_chassis::grpc::status::{fenced, forbidden, not_found, refuse};
+use caravan_proto::common::Role;
+use caravan_proto::name_of;
+use tonic::{Code, Status};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error("only its own user may do this")]
+    NotTheUser,
+    #[error("this approval is reserved for the role `{}`", name_of(.0))]
+    ReservedFor(Role),
+    #[error("the conversation has an active run")]
+    Busy,
+    #[error("the conversation already has {0} unfinished runs")]
+    QueueFull(usize),
+    #[error("`input` may be left out only after a run that stopped or failed")]
+    NothingToContinue,
+    #[error("this idempotency key was used for a different request")]
+    KeyReused,
+    #[error("the call was already decided the other way")]
+    AlreadyDecided,
+    #[error("the approval has expired")]
+    Expired,
+    #[error("the run has passed to another owner")]
+    Fenced,
+    #[error(transparent)]
+    Db(#[from] DbError),
+}
+
+impl From<StoreError> for Status {
+    fn from(error: StoreError) -> Self {
+        let (code, reason) = match error {
+            StoreError::NotFound(what) => return not_found(what),
+            StoreError::NotTheUser | StoreError::ReservedFor(_) => return forbidden(error.to_string()),
+            StoreError::Fenced => return fenced(),
+            StoreError::Db(error) => return error.into(),
+            StoreError::Busy => (Code::FailedPrecondition, "CONVERSATION_BUSY"),
+            StoreError::QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
+            StoreError::NothingToContinue => (Code::InvalidArgument, "NOTHING_TO_CONTINUE"),
+            StoreError::KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
+            StoreError::AlreadyDecided => (Code::AlreadyExists, "ALREADY_DECIDED"),
+            StoreError::Expired => (Code::FailedPrecondition, "APPROVAL_EXPIRED"),
+        };
+        refuse(code, reason, error.to_string())
+    }
+}

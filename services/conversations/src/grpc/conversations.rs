@@ -1,0 +1,57 @@
+//! What clients ask of their conversations.
+
+use crate::store::Store;
+use caravan_chassis::grpc::status::{forbidden, invalid};
+use caravan_chassis::grpc::{Reply, caller};
+use caravan_chassis::ids::is_name;
+use caravan_chassis::page::Page;
+use caravan_proto::conversations::conversation_service_server::ConversationService;
+use caravan_proto::conversations::*;
+use caravan_proto::unix_ms;
+use std::sync::Arc;
+use tonic::{Request, Response};
+
+pub struct Conversations(pub Arc<Store>);
+
+#[tonic::async_trait]
+impl ConversationService for Conversations {
+    async fn list_conversations(&self, request: Request<ListConversationsRequest>) -> Reply<ListConversationsResponse> {
+        let (caller, request) = caller(request)?;
+        let user = request.user.as_ref().unwrap_or(&caller.user);
+        if !caller.sees(user) {
+            return Err(forbidden("only staff may name another `user`"));
+        }
+        let page = Page::new(request.page_size, &request.page_token)?;
+        let before = page.after(0)?.zip(page.after(1)?);
+        let mut items = self.0.conversations(&caller.tenant_id, user, before, page.limit()).await?;
+        let key = |item: &Conversation| [item.updated_at.map_or(0, unix_ms).to_string(), item.id.clone()];
+        Ok(Response::new(ListConversationsResponse { next_page_token: page.finish(&mut items, key), items }))
+    }
+
+    async fn get_conversation(&self, request: Request<GetConversationRequest>) -> Reply<GetConversationResponse> {
+        let (caller, request) = caller(request)?;
+        Ok(Response::new(GetConversationResponse {
+            conversation: Some(self.0.conversation(&caller, &request.id).await?),
+        }))
+    }
+
+    async fn rename_conversation(
+        &self,
+        request: Request<RenameConversationRequest>,
+    ) -> Reply<RenameConversationResponse> {
+        let (caller, RenameConversationRequest { id, title }) = caller(request)?;
+        if !is_name(&title) {
+            return Err(invalid("title", "must be one line of 1 to 256 bytes"));
+        }
+        Ok(Response::new(RenameConversationResponse { conversation: Some(self.0.rename(&caller, &id, title).await?) }))
+    }
+
+    async fn list_messages(&self, request: Request<ListMessagesRequest>) -> Reply<ListMessagesResponse> {
+        let (caller, request) = caller(request)?;
+        let page = Page::new(request.page_size, &request.page_token)?;
+        let mut found = self.0.messages(&caller, &request.conversation_id, page.after(0)?, page.limit()).await?;
+        let next_page_token = page.finish(&mut found, |(position, _)| [position.to_string()]);
+        let items = found.into_iter().map(|(_, message)| message).collect();
+        Ok(Response::new(ListMessagesResponse { items, next_page_token }))
+    }
+}

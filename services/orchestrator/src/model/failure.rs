@@ -1,0 +1,93 @@
+//! Why an attempt failed, and whether another may do better.
+
+use crate::history::TOO_LONG;
+use caravan_chassis::{error_chain, prefix};
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use std::time::SystemTime;
+
+const MAX_MESSAGE_BYTES: usize = 1000;
+
+/// How providers say that a prompt does not fit.
+const TOO_LONG_SIGNS: [&str; 6] = [
+    "prompt is too long",
+    "request_too_large",
+    "context_length_exceeded",
+    "exceed_context_size",
+    "maximum context length",
+    "exceeds the context window",
+];
+/// Limits on spending, which waiting does not lift.
+const SPENT_SIGNS: [&str; 2] = ["spend_limit_reached", "insufficient_quota"];
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Failure {
+    pub code: &'static str,
+    pub message: String,
+    pub may_pass: bool,
+    pub retry_after_ms: Option<i64>,
+    /// The provider would not take the signed thinking in the history.
+    pub rejects_thinking: bool,
+}
+
+impl Failure {
+    pub(super) fn passing(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), may_pass: true, retry_after_ms: None, rejects_thinking: false }
+    }
+
+    pub(super) fn garbled(cause: &(dyn std::error::Error + 'static)) -> Self {
+        Self::passing("provider_stream_broken", format!("the model's stream broke: {}", error_chain(cause)))
+    }
+
+    /// An error inside a stream that began well.
+    pub(super) fn in_stream(error: &Value) -> Self {
+        let status = match error["type"].as_str() {
+            Some("invalid_request_error" | "exceed_context_size_error") => StatusCode::BAD_REQUEST,
+            Some("rate_limit_error") => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::of_response(status, &HeaderMap::new(), &error.to_string())
+    }
+
+    pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let says = |signs: &[&str]| signs.iter().any(|sign| body.contains(sign));
+        let (code, may_pass) = match status.as_u16() {
+            413 => (TOO_LONG, false),
+            400..500 if says(&TOO_LONG_SIGNS) => (TOO_LONG, false),
+            400..500 if status == StatusCode::PAYMENT_REQUIRED || says(&SPENT_SIGNS) => ("provider_billing", false),
+            401 | 403 => ("provider_auth", false),
+            404 => ("model_not_found", false),
+            429 => ("provider_rate_limited", true),
+            408 | 409 | 500.. => ("provider_unavailable", true),
+            _ => ("provider_rejected", false),
+        };
+        let about_thinking =
+            says(&["bound to a different conversation"]) || (says(&["thinking"]) && says(&["signature"]));
+        Self {
+            code,
+            message: format!("the model's provider answered {}: {}", status.as_u16(), explanation(body)),
+            may_pass: header("x-should-retry").and_then(|advice| advice.parse().ok()).unwrap_or(may_pass),
+            retry_after_ms: retry_after_ms(header("retry-after-ms"), header("retry-after")),
+            rejects_thinking: status == StatusCode::BAD_REQUEST && about_thinking,
+        }
+    }
+}
+
+fn explanation(body: &str) -> String {
+    let error: Value = serde_json::from_str(body).unwrap_or_default();
+    let places = ["/error/message", "/0/error/message", "/message", "/error"];
+    let message = places.into_iter().find_map(|place| error.pointer(place)?.as_str());
+    prefix(message.unwrap_or(body).trim(), MAX_MESSAGE_BYTES).to_owned()
+}
+
+fn retry_after_ms(milliseconds: Option<&str>, seconds_or_date: Option<&str>) -> Option<i64> {
+    let number = |text: Option<&str>| text?.trim().parse::<f64>().ok();
+    let until_date = || {
+        let date = httpdate::parse_http_date(seconds_or_date?).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default().as_secs_f64())
+    };
+    let delay_ms = number(milliseconds).or_else(|| Some(number(seconds_or_date).or_else(until_date)? * 1000.0))?;
+    Some((delay_ms as i64).max(0))
+}

@@ -1,0 +1,118 @@
+//! What the runs and the requests of one orchestrator share.
+
+use crate::Options;
+use crate::fleet::{Fleet, Signal};
+use crate::lease::TRUSTED_FOR;
+use crate::model::Models;
+use crate::owners::Owners;
+use crate::setups::Setups;
+use async_stream::try_stream;
+use caravan_chassis::brake::Brake;
+use caravan_chassis::grpc::Peers;
+use caravan_chassis::ids::new_id;
+use caravan_chassis::retry::until_answered;
+use caravan_project::Project;
+use caravan_proto::conversations::{Entry, ReadLogRequest, RunStatus, StoredRun};
+use caravan_proto::orchestrator::NudgeRequest;
+use futures::Stream;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::Status;
+use tracing::Instrument;
+
+pub struct Replica {
+    /// New with each process, so that a restarted one never passes for its former self.
+    pub id: String,
+    pub url: String,
+    pub is_demo: bool,
+    pub project: Arc<Project>,
+    pub peers: Peers,
+    pub owners: Owners,
+    pub brake: Brake,
+    pub setups: Setups,
+    pub fleet: Arc<Fleet>,
+    pub drivers: TaskTracker,
+    pub run_slots: Arc<Semaphore>,
+    pub stream_slots: Arc<Semaphore>,
+    pub renewed_at: Mutex<Option<Instant>>,
+    /// Brings the next renewal forward, as some run wants an owner.
+    pub unowned_run: Notify,
+    /// No new run starts here.
+    pub draining: CancellationToken,
+    /// No run and no stream goes on here.
+    pub stopped: CancellationToken,
+}
+
+impl Replica {
+    pub fn new(peers: &Peers, options: Options, models: Models) -> Self {
+        let limits = &options.project.settings.limits;
+        Self {
+            id: new_id("orchestrator"),
+            url: options.advertise_url,
+            is_demo: options.demo,
+            peers: peers.clone(),
+            owners: Owners::new(peers.mesh_key().clone()),
+            brake: Brake::new(peers),
+            setups: Setups::new(peers, models),
+            fleet: Arc::new(Fleet::new()),
+            drivers: TaskTracker::new(),
+            run_slots: Arc::new(Semaphore::new(limits.max_runs_in_flight.get() as usize)),
+            stream_slots: Arc::new(Semaphore::new(limits.max_open_streams.get() as usize)),
+            renewed_at: Mutex::default(),
+            unowned_run: Notify::new(),
+            draining: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            project: options.project,
+        }
+    }
+
+    pub fn readiness(&self) -> Result<(), String> {
+        if self.draining.is_cancelled() {
+            Err("the orchestrator is shutting down".to_owned())
+        } else if self.renewed_at.lock().is_none_or(|renewed_at| renewed_at.elapsed() > TRUSTED_FOR) {
+            Err("the orchestrator cannot renew its lease".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Tells a run's owner that it has mail, or finds it an owner. If the word is lost, the next renewal brings it.
+    pub fn nudge(&self, stored: &StoredRun) {
+        let Some(run) = stored.run.as_ref().filter(|run| run.status() == RunStatus::Running) else { return };
+        if stored.owner.is_empty() {
+            self.unowned_run.notify_one();
+        } else if stored.owner == self.id {
+            self.fleet.signal(&run.id, Signal::Mail(i64::MAX));
+        } else if let Some(mut owner) = self.owners.at(&stored.owner_url) {
+            let request = NudgeRequest { run_id: run.id.clone() };
+            tokio::spawn(async move { owner.nudge(request).await }.in_current_span());
+        }
+    }
+
+    /// A conversation's entries to its present end, read in pages. It waits out an outage.
+    pub fn read_log(
+        &self,
+        tenant_id: &str,
+        conversation_id: &str,
+        from_position: i64,
+    ) -> impl Stream<Item = Result<Entry, Status>> {
+        let (tenant_id, conversation_id) = (tenant_id.to_owned(), conversation_id.to_owned());
+        let mut request = ReadLogRequest { tenant_id, conversation_id, from_position };
+        try_stream! {
+            loop {
+                let page = until_answered("ReadLog", || async { self.peers.log().read_log(request.clone()).await }).await?;
+                request.from_position += page.entries.len() as i64;
+                for entry in page.entries {
+                    yield entry;
+                }
+                if !page.more {
+                    return;
+                }
+            }
+        }
+    }
+}
