@@ -1,1 +1,55 @@
-fn main() {}
+//! The `caravan` binary: commands and wiring only.
+
+mod cli;
+mod data;
+mod host;
+mod signals;
+mod terminal;
+
+use clap::Parser;
+use cli::Command;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    raise_open_files_limit();
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(execute(command));
+        // A thread that is blocked on standard input must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::report(&error);
+        ExitCode::FAILURE
+    })
+}
+
+async fn execute(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(args) => return terminal::run(args).await,
+        Command::Chat(args) => return terminal::chat(args).await,
+        Command::Admin(args) => terminal::admin(args).await?,
+        Command::Up(args) => host::up(args).await?,
+        Command::Serve(args) => host::serve(args).await?,
+        Command::Migrate(args) => host::migrate(args).await?,
+        Command::Mcp(args) => host::mcp(args).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Each run in flight holds a few sockets, and the usual soft limit is 1,024.
+fn raise_open_files_limit() {
+    /// The most that macOS accepts, where it reports no hard limit.
+    const UNLIMITED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(UNLIMITED);
+    if current.is_some_and(|current| current < wanted) {
+        // The process still works under the lower limit.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

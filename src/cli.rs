@@ -1,0 +1,259 @@
+//! The command line. Doc comments here are the help text.
+
+use clap::builder::PossibleValuesParser;
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+/// A self-hosted backend for AI agents whose tools are MCP servers.
+#[derive(Parser)]
+#[command(name = "caravan", version, after_help = "Try it with no keys: caravan chat --demo")]
+pub enum Command {
+    /// Run every role in one process, with HTTP and gRPC on one port
+    Up(UpArgs),
+    /// Run one role
+    Serve(ServeArgs),
+    /// Bring the database up to date
+    Migrate(DataArgs),
+    /// Send one message, and write the answer to standard output
+    Run(RunArgs),
+    /// Talk to an agent
+    Chat(ChatArgs),
+    /// Pause work, and look into runs and tool calls
+    Admin(AdminArgs),
+    /// Run one of the built-in MCP servers
+    Mcp(McpArgs),
+}
+
+#[derive(Args)]
+pub struct DataArgs {
+    /// The folder for SQLite files and generated keys [default: CARAVAN_DATA_DIR, or ~/.local/share/caravan]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct UpArgs {
+    /// A project folder, or the name of a built-in app [default: travel]
+    #[arg(long)]
+    pub project: Option<PathBuf>,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub listen: SocketAddr,
+    /// Simulate the model and the providers, and keep the data apart
+    #[arg(long)]
+    pub demo: bool,
+    #[command(flatten)]
+    pub data: DataArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Role {
+    Gateway,
+    Orchestrator,
+    Tools,
+    Conversations,
+    Billing,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    pub role: Role,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: SocketAddr,
+    /// A project folder, or the name of a built-in app [default: travel]
+    #[arg(long)]
+    pub project: Option<PathBuf>,
+    #[command(flatten)]
+    pub data: DataArgs,
+}
+
+#[derive(Args)]
+pub struct McpArgs {
+    #[arg(value_parser = PossibleValuesParser::new(caravan_mcp::NAMES.iter().copied()))]
+    pub name: String,
+    /// Serve Streamable HTTP on this address instead of standard input and output
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+}
+
+/// Which Caravan a client command talks to.
+#[derive(Args)]
+pub struct TargetArgs {
+    /// Use the Caravan at this address, with the key in CARAVAN_API_KEY [default: CARAVAN_URL, or a local `up`]
+    #[arg(long, global = true, conflicts_with = "demo")]
+    pub url: Option<String>,
+    /// Use only a simulated model and simulated providers
+    #[arg(long, global = true)]
+    pub demo: bool,
+    #[command(flatten)]
+    pub data: DataArgs,
+}
+
+#[derive(Args)]
+pub struct ChatArgs {
+    /// The agent to talk to [default: the conversation's, or the project's]
+    #[arg(long)]
+    pub agent: Option<String>,
+    /// Go on with this conversation
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+    /// Write each event as a line of JSON instead of the answer
+    #[arg(long)]
+    pub json: bool,
+    /// The project to host if no `up` is running: a folder, or the name of a built-in app [default: travel]
+    #[arg(long)]
+    pub project: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The message, or `-` to read it from standard input. Leave it out to continue a stopped conversation
+    #[arg(required_unless_present = "conversation")]
+    pub text: Option<String>,
+    #[command(flatten)]
+    pub chat: ChatArgs,
+}
+
+#[derive(Args)]
+pub struct AdminArgs {
+    #[command(subcommand)]
+    pub command: AdminCommand,
+    /// Write JSON instead of a table
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Subcommand)]
+pub enum AdminCommand {
+    /// Stop a tool, a user, a tenant or everything, on every replica within 5 seconds
+    Pause {
+        #[command(flatten)]
+        scope: ScopeArgs,
+        /// Why, for whoever lists the pauses
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Lift the pause with exactly this scope
+    Resume(ScopeArgs),
+    /// List the pauses in force
+    Pauses,
+    /// List runs, newest first
+    Runs(RunFilters),
+    /// List the tool calls that are not read-only, newest first
+    Calls {
+        #[command(subcommand)]
+        action: Option<CallAction>,
+        #[command(flatten)]
+        filters: CallFilters,
+    },
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("scope").required(true).multiple(true)))]
+pub struct ScopeArgs {
+    /// A tool, by the name that models see
+    #[arg(long, group = "scope")]
+    pub tool: Option<String>,
+    /// A tenant
+    #[arg(long, group = "scope", value_name = "ID")]
+    pub tenant: Option<String>,
+    /// A user of that tenant
+    #[arg(long, group = "scope", requires = "tenant")]
+    pub user: Option<String>,
+    /// All work
+    #[arg(long, group = "scope", conflicts_with_all = ["tool", "tenant", "user"])]
+    pub everything: bool,
+}
+
+#[derive(Args)]
+pub struct RunFilters {
+    #[arg(long, value_parser = ["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"])]
+    pub status: Option<String>,
+    /// Only this user's runs
+    #[arg(long)]
+    pub user: Option<String>,
+    /// Only this conversation's runs
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+    /// An age such as 15m, or an RFC 3339 time
+    #[arg(long, value_name = "AGE")]
+    pub older_than: Option<String>,
+    /// The most to list
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+}
+
+#[derive(Args)]
+pub struct CallFilters {
+    #[arg(long, value_parser = ["ok", "error", "denied", "cancelled", "unknown"])]
+    pub status: Option<String>,
+    /// Only this user's calls
+    #[arg(long)]
+    pub user: Option<String>,
+    /// Only this tool's calls
+    #[arg(long)]
+    pub tool: Option<String>,
+    /// Only this run's calls
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+    /// The most to list
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+}
+
+#[derive(Subcommand)]
+pub enum CallAction {
+    /// Record what really became of an `unknown` call
+    Resolve {
+        run_id: String,
+        call_id: String,
+        /// `ok` if the call took effect, `error` if it did not
+        #[arg(value_parser = ["ok", "error"])]
+        outcome: String,
+        /// How you know
+        #[arg(long)]
+        note: Option<String>,
+    },
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("give a host and a port, such as 127.0.0.1:8080")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_accepted(line: &str) -> bool {
+        Command::try_parse_from(["caravan"].into_iter().chain(line.split(' '))).is_ok()
+    }
+
+    #[test]
+    fn a_pause_needs_a_whole_scope() {
+        assert!(is_accepted("admin pause --everything") && is_accepted("admin pause --tenant t --user u --tool x"));
+        for line in
+            ["admin pause", "admin pause --reason r", "admin pause --user u", "admin resume --everything --tool x"]
+        {
+            assert!(!is_accepted(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn shared_options_go_anywhere_after_admin() {
+        for line in ["admin --json calls", "admin calls --json resolve r c ok", "admin calls resolve r c ok --demo"] {
+            assert!(is_accepted(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_demo_cannot_be_pointed_at_a_server() {
+        assert!(is_accepted("run hi --demo") && !is_accepted("run hi --demo --url http://127.0.0.1:1"));
+    }
+}

@@ -1,0 +1,173 @@
+//! Every role in one process: `caravan up`, and the mesh that a terminal client hosts for itself.
+
+use super::process::{self, Process};
+use super::settings::{self, BOOTSTRAP_KEY, MESH_KEY, ProjectSource, Storage};
+use crate::cli::UpArgs;
+use crate::data::{BOOTSTRAP_KEY_FILE, DataFolder, MESH_KEY_FILE, Notice};
+use crate::signals::Signals;
+use crate::terminal::shell_word;
+use anyhow::Result;
+use caravan_chassis::db::Location;
+use caravan_chassis::grpc::{InMemory, Peers};
+use caravan_chassis::telemetry::{self, Telemetry};
+use caravan_chassis::{env_var, http_server};
+use caravan_orchestrator::Options;
+use caravan_project::Environment;
+use caravan_sim::Demo;
+use std::io::{Write, stderr, stdout};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+const READY_POLL: Duration = Duration::from_millis(10);
+/// The starts of the variables that choose a model or reach a provider.
+const REAL_SETTINGS: [&str; 6] = ["CARAVAN_MODEL", "ANTHROPIC_", "OPENAI_", "DUFFEL_", "AMADEUS_", "OPEN_METEO_"];
+
+pub struct AllInOne {
+    pub url: String,
+    pub admin_key: String,
+    peers: Peers,
+    process: Process,
+    storage: Storage,
+    _demo: Option<Demo>,
+    _telemetry: Telemetry,
+}
+
+impl AllInOne {
+    pub async fn start(
+        source: &ProjectSource,
+        listen: SocketAddr,
+        data: &DataFolder,
+        logs: Box<dyn Write + Send>,
+    ) -> Result<Self> {
+        let telemetry = telemetry::init(if data.is_demo { "caravan-demo" } else { "caravan" }, logs)?;
+        let mut project = source.load()?;
+        let listener = process::bind(listen)?;
+        let address = listener.local_addr()?;
+        data.create()?;
+        let key = |variable, file, prefix| match settings::given_key(variable)? {
+            Some(given) => Ok(given),
+            None => settings::vetted_key(data.key(file, prefix)?, file),
+        };
+        let admin_key = key(BOOTSTRAP_KEY, BOOTSTRAP_KEY_FILE, "cvn")?;
+        let mesh_key = settings::mesh_key(&key(MESH_KEY, MESH_KEY_FILE, "mesh")?)?;
+        let storage = Storage::of_mesh(data)?;
+        let [conversations, billing, tools] = super::migrated(&storage.location).await?;
+
+        let demo = if data.is_demo { Some(Demo::start().await?) } else { None };
+        let mut environment = Environment::of_process();
+        if let Some(demo) = &demo {
+            environment = without_real_settings(environment).with(demo.env());
+            project.settings.providers.clear();
+            tracing::info!("demo mode: the model and the providers are simulated");
+        }
+        let project = Arc::new(project);
+
+        let own = InMemory::default();
+        let peers = Peers::in_memory(mesh_key, &own);
+        let (mut server, keys) = process::server(&peers);
+        let mut process = Process::default();
+        let options = Options {
+            project: project.clone(),
+            environment: environment.clone(),
+            advertise_url: settings::advertise_url(address, matches!(storage.location, Location::Postgres(_)))?,
+            alone: storage.is_alone(),
+            demo: data.is_demo,
+        };
+        // First, as it is the one that can refuse: no MCP server has been started yet.
+        process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
+        caravan_conversations::register(&mut server, conversations);
+        caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key));
+        process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project, environment));
+        let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys);
+        tokio::spawn(http_server::serve(listener, routes));
+        let url = settings::local_url(address);
+        Ok(Self { url, admin_key, peers, process, storage, _demo: demo, _telemetry: telemetry })
+    }
+
+    /// Waits until a run can be served.
+    pub async fn ready(&self) {
+        while !self.peers.unready().await.is_empty() {
+            tokio::time::sleep(READY_POLL).await;
+        }
+    }
+
+    /// A further signal ends the wait. The next start then treats this process as crashed, which is safe.
+    pub async fn stop(self, signals: &mut Signals) {
+        signals.unless_stopped(self.process.stop()).await;
+    }
+}
+
+fn without_real_settings(environment: Environment) -> Environment {
+    let real = environment.iter().filter(|(name, _)| REAL_SETTINGS.iter().any(|start| name.starts_with(start)));
+    let blanks: Vec<_> = real.map(|(name, _)| (name.to_owned(), String::new())).collect();
+    environment.with(blanks)
+}
+
+pub async fn up(args: UpArgs) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let source = ProjectSource::find(args.project.as_deref())?;
+    let data = DataFolder::locate(&args.data, args.demo)?;
+    let starting = AllInOne::start(&source, args.listen, &data, Box::new(stderr()));
+    let Some(mesh) = signals.unless_stopped(starting).await.transpose()? else { return Ok(()) };
+    let notice =
+        Notice { url: mesh.url.clone(), project: source.name, is_key_stored: env_var(BOOTSTRAP_KEY).is_none() };
+    let posted = data.post(&notice);
+    if posted.is_ok() && signals.unless_stopped(mesh.ready()).await.is_some() {
+        // A closed standard output is no reason to stop serving.
+        let _ = stdout().write_all(welcome(&args, &notice, &data, &mesh.storage).as_bytes());
+        signals.next().await;
+    }
+    let outcome = posted.map(drop);
+    mesh.stop(&mut signals).await;
+    outcome
+}
+
+/// Says where the key is, and never what it is: this text often ends up in a log.
+fn welcome(args: &UpArgs, notice: &Notice, data: &DataFolder, storage: &Storage) -> String {
+    let url = env_var("CARAVAN_PUBLIC_URL").unwrap_or_else(|| notice.url.clone());
+    let url = url.trim_end_matches('/');
+    let key_file = data.path().join(BOOTSTRAP_KEY_FILE).display().to_string();
+    let (key_place, key) = match notice.is_key_stored {
+        true => (key_file.as_str(), format!("$(cat {})", shell_word(&key_file))),
+        false => (BOOTSTRAP_KEY, format!("${BOOTSTRAP_KEY}")),
+    };
+    let mut flags = if args.demo { " --demo".to_owned() } else { String::new() };
+    if let Some(folder) = &args.data.data_dir {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
+        flags += &format!(" --data-dir {}", shell_word(&folder.to_string_lossy()));
+    }
+    let demo = if args.demo { "  Demo       the model, its cost and the providers are simulated\n" } else { "" };
+    let project = &notice.project;
+    format!(
+        r#"Caravan is up at {url} (HTTP and gRPC)
+
+{demo}  Project    {project}
+  Storage    {storage}
+  Admin key  in {key_place}
+  API        {url}/openapi.json
+
+From another terminal:
+
+  caravan chat{flags}
+  caravan run{flags} "What can you do?"
+  curl -N {url}/v1/runs -H "Authorization: Bearer {key}" \
+    -H 'Accept: text/event-stream' -d '{{"input": "What can you do?"}}'
+
+Ctrl-C stops it. Unfinished runs go on at the next start.
+"#
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_demo_sees_no_real_model_or_provider_setting() {
+        let names = ["CARAVAN_MODEL", "OPENAI_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "AMADEUS_API_SECRET", "PATH"];
+        let real = Environment::default().with(names.map(|name| (name.to_owned(), "set".to_owned())));
+        let demo = without_real_settings(real);
+        assert_eq!(names.into_iter().filter(|name| demo.get(name).is_some()).collect::<Vec<_>>(), ["PATH"]);
+    }
+}

@@ -1,0 +1,55 @@
+//! The life of a process that hosts roles: its port, its readiness, and the order in which it stops.
+
+use anyhow::{Context, Result};
+use axum::Router;
+use caravan_chassis::grpc::{Authenticator, InMemory, Peers, Server};
+use caravan_chassis::http_server;
+use caravan_orchestrator::Orchestrator;
+use caravan_tools::Tools;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tokio::net::TcpListener;
+
+pub fn bind(address: SocketAddr) -> Result<TcpListener> {
+    http_server::bind(address).with_context(|| format!("cannot listen on {address} (`--listen` names another address)"))
+}
+
+/// The roles that have work of their own to finish or hand over.
+#[derive(Default)]
+pub struct Process {
+    pub orchestrator: Option<Orchestrator>,
+    pub tools: Option<Tools>,
+    is_stopping: Arc<AtomicBool>,
+}
+
+impl Process {
+    /// Ends registration, and lets the roles of this process reach each other.
+    pub fn routes(&self, mut server: Server, own: &InMemory) -> Result<Router> {
+        let is_stopping = self.is_stopping.clone();
+        server.ready_when(move || {
+            std::future::ready(if is_stopping.load(Relaxed) { Err("shutting down".to_owned()) } else { Ok(()) })
+        });
+        let routes = server.into_routes()?.with_state(());
+        own.set(routes.clone());
+        Ok(routes)
+    }
+
+    /// The port stays open meanwhile: runs need the other roles until they are handed over.
+    pub async fn stop(self) {
+        tracing::info!("shutting down");
+        self.is_stopping.store(true, Relaxed);
+        if let Some(orchestrator) = self.orchestrator {
+            orchestrator.shutdown().await;
+        }
+        if let Some(tools) = self.tools {
+            tools.shutdown().await;
+        }
+    }
+}
+
+/// A server for this process's roles, and the authenticator that they share with its gateway.
+pub fn server(peers: &Peers) -> (Server, Authenticator) {
+    let keys = Authenticator::new(peers);
+    (Server::new(keys.clone()), keys)
+}

@@ -1,0 +1,106 @@
+//! `caravan serve`: one role, which finds the others by URL.
+
+use super::process::{self, Process};
+use super::settings::{self, BOOTSTRAP_KEY, MESH_KEY, ProjectSource, Storage};
+use crate::cli::{Role, ServeArgs};
+use crate::signals::Signals;
+use anyhow::{Context, Result};
+use caravan_chassis::grpc::{Channel, InMemory, Peers};
+use caravan_chassis::{env_var, http_server, telemetry};
+use caravan_orchestrator::Options;
+use caravan_project::Environment;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Long enough for every peer's health check to see this replica turn unready, and for short calls to end.
+const LINGER: Duration = Duration::from_millis(1500);
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Gateway => "gateway",
+            Self::Orchestrator => "orchestrator",
+            Self::Tools => "tools",
+            Self::Conversations => "conversations",
+            Self::Billing => "billing",
+        }
+    }
+
+    /// Every role asks billing whose key it has been shown.
+    fn calls(self) -> &'static [&'static str] {
+        match self {
+            Self::Gateway => &["orchestrator", "tools", "conversations", "billing"],
+            Self::Orchestrator => &["tools", "conversations", "billing"],
+            Self::Tools | Self::Conversations => &["billing"],
+            Self::Billing => &[],
+        }
+    }
+}
+
+pub async fn serve(args: ServeArgs) -> Result<()> {
+    let role = args.role;
+    let mut signals = Signals::catch()?;
+    let _telemetry = telemetry::init(&format!("caravan-{}", role.name()), Box::new(std::io::stderr()))?;
+    let own = InMemory::default();
+    let peers = peers(role, &own)?;
+    let listener = process::bind(args.listen)?;
+    let address = listener.local_addr()?;
+
+    let (mut server, keys) = process::server(&peers);
+    let mut process = Process::default();
+    let project = || ProjectSource::find(args.project.as_deref())?.load().map(Arc::new);
+    let mut storage = None;
+    let mut open = |schema| settings::open(&storage.insert(Storage::of_role(&args.data)?).location, schema);
+    match role {
+        Role::Gateway => {
+            let peers = peers.clone();
+            server.ready_when(move || all_ready(peers.clone()));
+        }
+        Role::Orchestrator => {
+            let options = Options {
+                project: project()?,
+                environment: Environment::of_process(),
+                advertise_url: settings::advertise_url(address, true)?,
+                alone: false,
+                demo: false,
+            };
+            process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
+        }
+        Role::Tools => {
+            let (db, environment) = (open(&caravan_tools::SCHEMA)?, Environment::of_process());
+            process.tools = Some(caravan_tools::register(&mut server, db, &peers, project()?, environment));
+        }
+        Role::Conversations => caravan_conversations::register(&mut server, open(&caravan_conversations::SCHEMA)?),
+        Role::Billing => {
+            let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
+            caravan_billing::register(&mut server, db, project()?, key.as_deref());
+        }
+    }
+    let routes = process.routes(server, &own)?;
+    let routes = if role == Role::Gateway { caravan_gateway::mount(routes, &peers, keys) } else { routes };
+    tokio::spawn(http_server::serve(listener, routes));
+    tracing::info!(role = role.name(), %address, "listening");
+
+    signals.next().await;
+    // A second signal ends the wait. Other replicas then treat this one as crashed, which is safe.
+    signals.unless_stopped(async { tokio::join!(process.stop(), tokio::time::sleep(LINGER)) }).await;
+    Ok(())
+}
+
+fn peers(role: Role, own: &InMemory) -> Result<Peers> {
+    let key = settings::given_key(MESH_KEY)?.context("set CARAVAN_MESH_KEY, to the same secret on every role")?;
+    Peers::new(settings::mesh_key(&key)?, |peer| {
+        if !role.calls().contains(&peer) {
+            return Ok(Channel::in_memory(own));
+        }
+        let variable = format!("CARAVAN_{}_URL", peer.to_uppercase());
+        let urls = env_var(&variable)
+            .with_context(|| format!("{} calls {peer}: set {variable} to its http://host:port", role.name()))?;
+        Channel::network(&urls).with_context(|| format!("{variable} cannot be used"))
+    })
+}
+
+async fn all_ready(peers: Peers) -> Result<(), String> {
+    let unready = peers.unready().await;
+    if unready.is_empty() { Ok(()) } else { Err(format!("waiting for {}", unready.join(", "))) }
+}

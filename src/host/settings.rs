@@ -1,0 +1,159 @@
+//! What the operator sets, read and checked before any role starts.
+
+use crate::cli::DataArgs;
+use crate::data::{DataFolder, Occupancy};
+use anyhow::{Context, Result, bail, ensure};
+use caravan_chassis::db::{Db, Location, Schema};
+use caravan_chassis::env_var;
+use caravan_chassis::grpc::{Channel, MeshKey};
+use caravan_project::{Folder, Project};
+use include_dir::{Dir, include_dir};
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+
+pub const BOOTSTRAP_KEY: &str = "CARAVAN_BOOTSTRAP_KEY";
+pub const MESH_KEY: &str = "CARAVAN_MESH_KEY";
+const MIN_KEY_CHARS: usize = 32;
+
+static APPS: Dir = include_dir!("$CARGO_MANIFEST_DIR/apps");
+const DEFAULT_APP: &str = "travel";
+
+pub struct ProjectSource {
+    /// A built-in app's name, or a folder's real path.
+    pub name: String,
+    folder: Folder,
+}
+
+impl ProjectSource {
+    /// A folder comes before a built-in app of the same name, but only if it was asked for.
+    pub fn find(given: Option<&Path>) -> Result<Self> {
+        if let Some(path) = given.filter(|path| path.is_dir()) {
+            let path = path.canonicalize()?;
+            return Ok(Self { name: path.display().to_string(), folder: Folder::Disk(path) });
+        }
+        let name = given.unwrap_or(Path::new(DEFAULT_APP));
+        let Some(app) = APPS.dirs().find(|app| app.path() == name) else {
+            let apps: Vec<_> = APPS.dirs().map(|app| app.path().display().to_string()).collect();
+            bail!("the project `{}` is neither a folder nor a built-in app ({})", name.display(), apps.join(", "));
+        };
+        Ok(Self { name: app.path().display().to_string(), folder: Folder::BuiltIn(app) })
+    }
+
+    pub fn load(&self) -> Result<Project> {
+        let project = Project::load(&self.folder)?;
+        ensure!(!project.agents.is_empty(), "the project {} has no agent: add one as agents/NAME.md", self.name);
+        Ok(project)
+    }
+}
+
+pub struct Storage {
+    pub location: Location,
+    occupancy: Option<Occupancy>,
+}
+
+impl Storage {
+    /// With PostgreSQL a role needs no data folder, so it can run on a read-only file system.
+    pub fn of_role(args: &DataArgs) -> Result<Self> {
+        Self::postgres()?.map_or_else(|| Self::sqlite(&DataFolder::locate(args, false)?), Ok)
+    }
+
+    pub fn of_mesh(data: &DataFolder) -> Result<Self> {
+        let postgres = if data.is_demo { None } else { Self::postgres()? };
+        postgres.map_or_else(|| Self::sqlite(data), Ok)
+    }
+
+    fn postgres() -> Result<Option<Self>> {
+        let Some(url) = env_var("DATABASE_URL") else { return Ok(None) };
+        let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
+        ensure!(is_postgres, "DATABASE_URL must begin with postgres://. Unset it to use SQLite in the data folder");
+        Ok(Some(Self { location: Location::Postgres(url), occupancy: None }))
+    }
+
+    fn sqlite(data: &DataFolder) -> Result<Self> {
+        data.create()?;
+        Ok(Self { location: Location::Sqlite(data.path().to_owned()), occupancy: Some(data.occupy()?) })
+    }
+
+    /// Whether no other process can have been using this storage when this one started.
+    pub fn is_alone(&self) -> bool {
+        self.occupancy.as_ref().is_some_and(|occupancy| occupancy.is_alone)
+    }
+}
+
+/// Leaves out the URL, which may hold a password.
+impl fmt::Display for Storage {
+    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
+        match &self.location {
+            Location::Postgres(_) => write!(output, "PostgreSQL, from DATABASE_URL"),
+            Location::Sqlite(folder) => write!(output, "SQLite in {}", folder.display()),
+        }
+    }
+}
+
+pub fn open(location: &Location, schema: &'static Schema) -> Result<Db> {
+    Db::open(location, schema).context("DATABASE_URL cannot be used")
+}
+
+/// The key in the variable `name`, if the operator gave one.
+pub fn given_key(name: &str) -> Result<Option<String>> {
+    env_var(name).map(|key| vetted_key(key, name)).transpose()
+}
+
+pub fn vetted_key(key: String, source: &str) -> Result<String> {
+    ensure!(
+        key.len() >= MIN_KEY_CHARS && key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "{source} must have {MIN_KEY_CHARS} or more ASCII characters, and no spaces. `openssl rand -hex 24` makes a key"
+    );
+    Ok(key)
+}
+
+pub fn mesh_key(key: &str) -> Result<MeshKey> {
+    MeshKey::new(key).context("the mesh key cannot be sent in a header")
+}
+
+/// How a client on this machine reaches a listener.
+pub fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}
+
+/// How other replicas reach this orchestrator. `may_be_apart` says whether they could be on other machines.
+pub fn advertise_url(listen: SocketAddr, may_be_apart: bool) -> Result<String> {
+    let Some(url) = env_var("CARAVAN_ADVERTISE_URL") else {
+        if may_be_apart && listen.ip().is_unspecified() {
+            tracing::warn!("replicas on other machines cannot reach this one until CARAVAN_ADVERTISE_URL is set");
+        }
+        return Ok(local_url(listen));
+    };
+    Channel::network(&url).context("CARAVAN_ADVERTISE_URL cannot be used")?;
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_app_loads() {
+        assert!(ProjectSource::find(None).unwrap().load().unwrap().default_agent().is_some());
+        for app in APPS.dirs() {
+            assert!(Project::load(&Folder::BuiltIn(app)).is_ok(), "{}", app.path().display());
+        }
+    }
+
+    #[test]
+    fn a_weak_key_is_refused_without_being_quoted() {
+        let refusal = vetted_key("hunter2".to_owned(), BOOTSTRAP_KEY).unwrap_err().to_string();
+        assert!(refusal.contains(BOOTSTRAP_KEY) && !refusal.contains("hunter2"));
+        assert!(vetted_key("k".repeat(31), MESH_KEY).is_err() && vetted_key("k".repeat(32), MESH_KEY).is_ok());
+    }
+
+    #[test]
+    fn a_wildcard_listener_is_reached_on_loopback() {
+        assert_eq!(local_url("0.0.0.0:80".parse().unwrap()), "http://127.0.0.1:80");
+        assert_eq!(local_url("[::]:80".parse().unwrap()), "http://[::1]:80");
+    }
+}

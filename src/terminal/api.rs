@@ -1,0 +1,132 @@
+//! Requests to a gateway.
+
+use anyhow::{Context, Result};
+use caravan_chassis::http_client;
+use caravan_chassis::problem::Problem;
+use caravan_chassis::retry::backoff;
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::time::{Duration, Instant};
+use std::{error::Error, fmt};
+
+/// A stream has a comment at least every 15 seconds, so one this quiet is dead.
+const READ_TIMEOUT: Duration = Duration::from_secs(35);
+const MAX_PAGE_SIZE: usize = 200;
+/// How long a request is tried again while the gateway is away.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Api {
+    http: Client,
+    base: Url,
+    key: String,
+}
+
+/// An answer with an error status.
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: StatusCode,
+    detail: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
+        write!(output, "{} ({})", self.detail, self.status)
+    }
+}
+
+impl Error for Refusal {}
+
+impl Api {
+    pub fn new(url: &str, key: String) -> Result<Self> {
+        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.context("the address of Caravan must begin with http:// or https://")?;
+        let builder = http_client::builder().read_timeout(READ_TIMEOUT);
+        // A proxy cannot reach this machine's loopback, and must not see its key.
+        let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        Ok(Self { http: if is_local { builder.no_proxy() } else { builder }.build()?, base, key })
+    }
+
+    /// `path` follows `/v1`. Each part is escaped, as a call's id is chosen by a model.
+    pub fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut parts) = url.path_segments_mut() {
+            parts.pop_if_empty().push("v1").extend(path);
+        }
+        url
+    }
+
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.http.request(method, self.url(path)).bearer_auth(&self.key)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
+        read(send(self.request(Method::GET, path), PATIENCE).await?).await
+    }
+
+    /// Only for what is safe to repeat.
+    pub async fn post(&self, path: &[&str], body: &impl Serialize) -> Result<Value> {
+        read(send(self.request(Method::POST, path).json(body), PATIENCE).await?).await
+    }
+
+    /// The first `limit` items of a paged list. Filters that are `None` are not sent.
+    pub async fn list(&self, path: &[&str], filters: &[(&str, Option<&str>)], limit: usize) -> Result<Vec<Value>> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let size = MAX_PAGE_SIZE.min(limit - items.len());
+            let request = self.request(Method::GET, path).query(filters).query(&[("page_size", size)]);
+            let page: Page = read(send(request.query(&[("page_token", token)]), PATIENCE).await?).await?;
+            items.extend(page.items);
+            token = page.next_page_token;
+            if token.is_empty() || items.len() >= limit {
+                return Ok(items);
+            }
+        }
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Page {
+    items: Vec<Value>,
+    next_page_token: String,
+}
+
+/// Sends a request that is safe to repeat, until it is answered or `patience` has run out.
+pub async fn send(request: RequestBuilder, patience: Duration) -> Result<Response> {
+    let (started, mut failures) = (Instant::now(), 0);
+    loop {
+        let copy = request.try_clone().context("the key cannot be sent in a header")?;
+        let (may_pass, error) = match copy.send().await {
+            Ok(response) if response.status().is_success() => return Ok(response),
+            Ok(response) => (matches!(response.status().as_u16(), 502..=504), refusal(response).await.into()),
+            Err(error) => (true, anyhow::Error::from(error).context("cannot reach Caravan")),
+        };
+        if !may_pass || started.elapsed() > patience {
+            return Err(error);
+        }
+        tokio::time::sleep(backoff(Duration::from_millis(100), Duration::from_secs(2), failures)).await;
+        failures += 1;
+    }
+}
+
+async fn refusal(response: Response) -> Refusal {
+    let status = response.status();
+    let detail = response.json::<Problem>().await.map(|problem| problem.detail);
+    Refusal { status, detail: detail.unwrap_or_else(|_| "the answer did not come from Caravan".to_owned()) }
+}
+
+async fn read<T: DeserializeOwned>(response: Response) -> Result<T> {
+    response.json().await.context("the answer cannot be read")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_cannot_change_the_route() {
+        let api = Api::new("https://example.test/caravan/", String::new()).unwrap();
+        assert_eq!(api.url(&["runs", "../a?b"]).as_str(), "https://example.test/caravan/v1/runs/..%2Fa%3Fb");
+    }
+}
