@@ -8,15 +8,17 @@ use axum::Router;
 use futures::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request, Response};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
+use tokio::sync::SetOnce;
 use tonic::body::Body;
 use tonic::{Code, Status};
 use tower::{Service, ServiceExt};
 
 const TIMEOUT_HEADER: &str = "grpc-timeout";
 const DEFAULT_TIMEOUT: HeaderValue = HeaderValue::from_static("10S");
+const START_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not an address of the form http://host:port")]
@@ -24,11 +26,18 @@ pub struct BadAddress(pub(super) String);
 
 /// This process's own routes. They are set last, as the services that they reach hold channels to them.
 #[derive(Clone, Default)]
-pub struct InMemory(Arc<OnceLock<Router>>);
+pub struct InMemory(Arc<SetOnce<Router>>);
 
 impl InMemory {
     pub fn set(&self, routes: Router) {
-        self.0.get_or_init(|| routes);
+        // The first routes stand.
+        let _ = self.0.set(routes);
+    }
+
+    /// A role's background work begins a moment before the routes are set, and that is no outage.
+    async fn routes(&self) -> Result<Router, Status> {
+        let routes = tokio::time::timeout(START_GRACE, self.0.wait()).await;
+        routes.cloned().map_err(|_| unavailable("still starting"))
     }
 }
 
@@ -79,10 +88,10 @@ impl Service<Request<Body>> for Channel {
         }
         headers.entry(TIMEOUT_HEADER).or_insert(DEFAULT_TIMEOUT);
         match &self.transport {
-            Transport::InMemory(routes) => {
-                let routes = routes.0.get().cloned();
+            Transport::InMemory(own) => {
+                let own = own.clone();
                 Box::pin(async move {
-                    let Ok(response) = routes.ok_or_else(|| unavailable("still starting"))?.oneshot(request).await;
+                    let Ok(response) = own.routes().await?.oneshot(request).await;
                     Ok(response.map(Body::new))
                 })
             }
