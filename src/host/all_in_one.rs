@@ -41,7 +41,7 @@ impl AllInOne {
         logs: Box<dyn Write + Send>,
     ) -> Result<Self> {
         let telemetry = telemetry::init(if data.is_demo { "caravan-demo" } else { "caravan" }, logs)?;
-        let mut project = source.load()?;
+        let project = Arc::new(source.load()?);
         let listener = process::bind(listen)?;
         let address = listener.local_addr()?;
         data.create()?;
@@ -58,10 +58,8 @@ impl AllInOne {
         let mut environment = Environment::of_process();
         if let Some(demo) = &demo {
             environment = without_real_settings(environment).with(demo.env());
-            project.settings.providers.clear();
             tracing::info!("demo mode: the model and the providers are simulated");
         }
-        let project = Arc::new(project);
 
         let own = InMemory::default();
         let peers = Peers::in_memory(mesh_key, &own);

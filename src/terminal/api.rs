@@ -27,6 +27,7 @@ pub struct Api {
 #[derive(Debug)]
 pub struct Refusal {
     pub status: StatusCode,
+    code: String,
     detail: String,
 }
 
@@ -99,7 +100,11 @@ pub async fn send(request: RequestBuilder, patience: Duration) -> Result<Respons
         let copy = request.try_clone().context("the key cannot be sent in a header")?;
         let (may_pass, error) = match copy.send().await {
             Ok(response) if response.status().is_success() => return Ok(response),
-            Ok(response) => (matches!(response.status().as_u16(), 502..=504), refusal(response).await.into()),
+            Ok(response) => {
+                let refusal = refusal(response).await;
+                // A pause lasts until a person lifts it.
+                (matches!(refusal.status.as_u16(), 502..=504) && refusal.code != "paused", refusal.into())
+            }
             Err(error) => (true, anyhow::Error::from(error).context("cannot reach Caravan")),
         };
         if !may_pass || started.elapsed() > patience {
@@ -112,8 +117,9 @@ pub async fn send(request: RequestBuilder, patience: Duration) -> Result<Respons
 
 async fn refusal(response: Response) -> Refusal {
     let status = response.status();
-    let detail = response.json::<Problem>().await.map(|problem| problem.detail);
-    Refusal { status, detail: detail.unwrap_or_else(|_| "the answer did not come from Caravan".to_owned()) }
+    let foreign = |_| Problem::new(status, "", "the answer did not come from Caravan");
+    let Problem { code, detail, .. } = response.json().await.unwrap_or_else(foreign);
+    Refusal { status, code, detail }
 }
 
 async fn read<T: DeserializeOwned>(response: Response) -> Result<T> {

@@ -130,7 +130,9 @@ impl<'a> Session<'a> {
         if self.conversation_id.is_some() && last != Outcome::Undecided {
             self.screen.note(&format!("To come back: {}", self.command("chat")))?;
         }
-        Ok(last.exit_code())
+        // A person has seen how each run ended. A script has only the exit status.
+        let has_quit = Keyboard::is_terminal() && matches!(last, Outcome::Ended(_) | Outcome::Interrupted);
+        Ok(if has_quit { ExitCode::SUCCESS } else { last.exit_code() })
     }
 
     async fn greet(&mut self) -> Result<()> {
