@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub static SCHEMA: Schema = Schema {
     service: "billing",
     migration_table: "billing_migrations",
-    migrations: &[include_str!("../migrations/0001_books.sql")],
+    migrations: &[include_str!("../migrations/0001_identity.sql"), include_str!("../migrations/0002_books.sql")],
 };
 
 /// `bootstrap_key` is never stored, so changing it revokes the old one.
