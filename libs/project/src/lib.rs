@@ -4,6 +4,7 @@ mod agent;
 mod environment;
 mod folder;
 mod permissions;
+mod prices;
 mod servers;
 mod settings;
 
@@ -11,8 +12,9 @@ pub use agent::Agent;
 pub use environment::Environment;
 pub use folder::{Folder, ProjectError};
 pub use permissions::{Permissions, Rule, ToolName};
+pub use prices::{DatedPrice, ModelPrices, RateSettings};
 pub use servers::{ServerEntry, ServerError, Transport};
-pub use settings::{Api, Limits, PriceOverride, ProviderSettings, Settings, Usd};
+pub use settings::{Api, Limits, ProviderSettings, Settings, Usd};
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

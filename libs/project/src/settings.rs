@@ -1,7 +1,7 @@
 //! `caravan.toml`: what Claude Code's formats have no place for.
 
 use crate::permissions::{Pattern, ToolName};
-use crate::{Folder, ProjectError};
+use crate::{Folder, ModelPrices, ProjectError};
 use caravan_chassis::money::parse_usd;
 use caravan_proto::common::Role;
 use serde::{Deserialize, Deserializer, de};
@@ -17,7 +17,9 @@ pub struct Settings {
     pub limits: Limits,
     pub providers: BTreeMap<String, ProviderSettings>,
     /// By model id.
-    pub prices: BTreeMap<String, PriceOverride>,
+    pub prices: BTreeMap<String, ModelPrices>,
+    /// For each call, by the name that models see. A tool that is not here is free.
+    pub tool_prices: BTreeMap<String, Usd>,
     #[serde(deserialize_with = "approvers")]
     approvers: Vec<(Pattern, Role)>,
 }
@@ -71,16 +73,6 @@ pub struct ProviderSettings {
     pub base_url: String,
     /// The variable that holds its key. Leave it out for an endpoint that needs none.
     pub api_key_env: Option<String>,
-}
-
-/// Dollars for a million tokens. Cache rates default to the input rate.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PriceOverride {
-    pub input: Usd,
-    pub cache_write: Option<Usd>,
-    pub cache_read: Option<Usd>,
-    pub output: Usd,
 }
 
 /// Dollars, written as a number or a string.

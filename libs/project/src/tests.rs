@@ -109,9 +109,9 @@ fn rules_go_deny_then_ask_then_allow() {
 fn prices_are_exact_however_they_are_written_and_the_highest_approver_wins() {
     let text = "[prices.m]\ninput = 0.075\noutput = 3\ncache_read = '0.01'\n[approvers]\nmcp__a = 'staff'\nmcp__a__pay = 'admin'";
     let settings = load(&[("caravan.toml", text)]).settings;
-    let price = &settings.prices["m"];
+    let price = settings.prices["m"].0[0].rates;
     assert_eq!(
-        (price.input.nanos, price.output.nanos, price.cache_read.unwrap().nanos),
+        (price.input.nanos, price.output.nanos, price.cache_read.nanos),
         (75_000_000, 3_000_000_000, 10_000_000)
     );
     let approvers = [tool("a", "pay"), tool("a", "x"), tool("b", "x")].map(|name| settings.approver_for(name));

@@ -4,6 +4,11 @@ CREATE TABLE accounts (
     -- Empty for the tenant's own account.
     user_name TEXT NOT NULL,
     budget BIGINT,
+    daily BIGINT,
+    monthly BIGINT,
+    default_credit BIGINT,
+    default_daily BIGINT,
+    default_monthly BIGINT,
     spent BIGINT NOT NULL DEFAULT 0,
     held BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (tenant_id, user_name)

@@ -1,6 +1,6 @@
 //! Tenants and their keys.
 
-use crate::meter::TENANT_ACCOUNT;
+use crate::accounts;
 use caravan_chassis::db::{Db, DbError, Sql};
 use caravan_chassis::ids::{new_id, new_secret, sha256};
 use caravan_proto::billing::CreateKeyResponse;
@@ -9,8 +9,7 @@ use caravan_proto::common::Caller;
 pub async fn create_tenant(db: &Db, name: &str, budget_nanos: Option<i64>) -> Result<String, DbError> {
     let (id, mut tx) = (new_id("tenant"), db.begin().await?);
     tx.execute(Sql::new("INSERT INTO tenants VALUES (?, ?)").bind(&id).bind(name)).await?;
-    let account = Sql::new("INSERT INTO accounts (tenant_id, user_name, budget) VALUES (?, ?, ?)");
-    tx.execute(account.bind(&id).bind(TENANT_ACCOUNT).bind(budget_nanos)).await?;
+    accounts::open_tenant(&mut tx, &id, budget_nanos).await?;
     tx.commit().await?;
     Ok(id)
 }

@@ -1,5 +1,6 @@
 //! The billing service: tenants and keys, the emergency brake, prices, holds and the ledger.
 
+pub mod accounts;
 mod directory;
 mod grpc;
 mod meter;

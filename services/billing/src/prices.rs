@@ -1,6 +1,6 @@
 //! What models cost. Rates are nano-dollars for a million tokens.
 
-use caravan_project::PriceOverride;
+use caravan_project::{ModelPrices, RateSettings};
 use caravan_proto::common::Usage;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -76,9 +76,11 @@ const LIST: [(&[&str], Price); 14] = [
 
 impl Price {
     /// The project's price, else nothing for an endpoint that needs no key, else the list price.
-    pub fn of(model: &str, is_keyless: bool, overrides: &BTreeMap<String, PriceOverride>) -> Option<Self> {
-        if let Some(PriceOverride { input, cache_write, cache_read, output }) = overrides.get(model) {
-            let (cache_write, cache_read) = (cache_write.unwrap_or(*input).nanos, cache_read.unwrap_or(*input).nanos);
+    pub fn of(model: &str, is_keyless: bool, overrides: &BTreeMap<String, ModelPrices>) -> Option<Self> {
+        if let Some(RateSettings { input, cache_write, cache_read, output, .. }) =
+            overrides.get(model).map(|prices| prices.0[0].rates)
+        {
+            let (cache_write, cache_read) = (cache_write.nanos, cache_read.nanos);
             let rates = Rates { input: input.nanos, cache_write, cache_read, output: output.nanos };
             Some(Self { rates, long_prompt: None })
         } else if is_keyless {

@@ -89,6 +89,21 @@ impl Transaction {
         })
     }
 
+    /// Runs writes of which none reads or changes a row that another changes. PostgreSQL gets them in one round trip.
+    pub async fn execute_together<const N: usize>(&mut self, writes: [Sql; N]) -> Result<(), DbError> {
+        const { assert!(N <= sql::MAX_WRITES) };
+        let mut writes: Vec<Sql> = writes.into_iter().filter(|write| !write.has_empty_rows()).collect();
+        if let Self::Postgres(_) = self
+            && let Some(last) = writes.pop()
+        {
+            writes = vec![last.along_with(writes)];
+        }
+        for write in writes {
+            self.execute(write).await?;
+        }
+        Ok(())
+    }
+
     pub async fn roll_back(self) -> Result<(), DbError> {
         match self {
             Self::Postgres(open) => Ok(open.rollback().await?),

@@ -20,6 +20,8 @@ const WORDS: [(&str, [&str; 2]); 3] = [
     ("{lock_or_skip}", ["FOR UPDATE SKIP LOCKED", ""]),
 ];
 
+pub(super) const MAX_WRITES: usize = 4;
+
 #[derive(Clone, Copy)]
 enum Dialect {
     Postgres,
@@ -70,6 +72,23 @@ impl Sql {
     /// Binds a table, which the statement knows as `batch`.
     pub fn bind_rows(mut self, rows: Rows) -> Self {
         self.arguments.push(Argument::Rows(rows));
+        self
+    }
+
+    /// One PostgreSQL statement that does the work of `self` and of each of `others`.
+    pub(super) fn along_with(self, others: Vec<Self>) -> Self {
+        const OPENINGS: [&str; MAX_WRITES - 1] = ["WITH write1 AS (", ", write2 AS (", ", write3 AS ("];
+        let mut whole = Self { pieces: Vec::new(), arguments: Vec::new() };
+        for (opening, other) in OPENINGS.into_iter().zip(others) {
+            whole = whole.push(opening).append(other).push(")");
+        }
+        whole.append(self)
+    }
+
+    /// Adds the text and the arguments of `more`.
+    pub fn append(mut self, more: Self) -> Self {
+        self.pieces.extend(more.pieces);
+        self.arguments.extend(more.arguments);
         self
     }
 

@@ -24,22 +24,22 @@ impl MeterService for Metering {
                 format!("no price is known for the model `{0}`: add [prices.\"{0}\"] to caravan.toml", request.model);
             return Err(refuse(Code::FailedPrecondition, "NO_PRICE", advice));
         };
-        let HoldId { tenant_id, run_id, epoch, attempt } = request.id.take().unwrap_or_default();
+        let HoldId { tenant_id, run_id, epoch, attempt, .. } = request.id.take().unwrap_or_default();
         let payer = Payer { tenant_id, run_id, user: request.user.clone() };
         let metered = self.meter.apply(payer, Action::Hold((epoch, attempt), Box::new(request), price)).await?;
         Ok(Response::new(HoldResponse { outcome: Some(metered.outcome.ok_or_else(fenced)?) }))
     }
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
-        let SettleRequest { tenant_id, run_id, user, charge } = request.into_inner();
+        let SettleRequest { tenant_id, run_id, user, charge, .. } = request.into_inner();
         let metered =
             self.meter.apply(Payer { tenant_id, user, run_id }, Action::Settle(charge.unwrap_or_default())).await?;
-        Ok(Response::new(SettleResponse { total: Some(metered.total) }))
+        Ok(Response::new(SettleResponse { total: Some(metered.total), warnings: Vec::new() }))
     }
 
     async fn fence(&self, request: Request<FenceRequest>) -> Reply<FenceResponse> {
-        let FenceRequest { tenant_id, run_id, user, epoch, logged } = request.into_inner();
+        let FenceRequest { tenant_id, run_id, user, epoch, logged, .. } = request.into_inner();
         let metered = self.meter.apply(Payer { tenant_id, user, run_id }, Action::Fence { epoch, logged }).await?;
-        Ok(Response::new(FenceResponse { total: Some(metered.total) }))
+        Ok(Response::new(FenceResponse { total: Some(metered.total), warnings: Vec::new() }))
     }
 }

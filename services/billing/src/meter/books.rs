@@ -150,7 +150,13 @@ impl Books<'_> {
         let charge = |(&(epoch, attempt), hold): (&AttemptId, &Hold)| {
             let usage = Usage { input_tokens: hold.terms.likely_input_tokens, ..Usage::default() };
             let exact = logged.iter().find(|charge| (charge.epoch, charge.attempt) == (epoch, attempt));
-            exact.copied().unwrap_or(Charge { epoch, attempt, usage: Some(usage), estimated: true })
+            exact.copied().unwrap_or(Charge {
+                epoch,
+                attempt,
+                usage: Some(usage),
+                estimated: true,
+                ..Charge::default()
+            })
         };
         let left_behind: Vec<Charge> = self.run.holds.range(..(epoch, 0)).map(charge).collect();
         left_behind.iter().for_each(|charge| self.settle(charge));

@@ -48,7 +48,7 @@ fn hold(id: AttemptId) -> Action {
 }
 
 fn charge((epoch, attempt): AttemptId, output_tokens: i64) -> Charge {
-    Charge { epoch, attempt, usage: Some(Usage { output_tokens, ..Default::default() }), estimated: false }
+    Charge { epoch, attempt, usage: Some(Usage { output_tokens, ..Default::default() }), ..Charge::default() }
 }
 
 #[tokio::test]

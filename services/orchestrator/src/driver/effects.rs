@@ -114,7 +114,14 @@ impl Effects {
 impl Scope {
     async fn fence(self: Arc<Self>, logged: Vec<Charge>) -> Result<Input, Status> {
         let RunKey { tenant_id, run_id } = self.key.clone();
-        let request = FenceRequest { tenant_id, run_id, user: self.caller.user.clone(), epoch: self.epoch, logged };
+        let request = FenceRequest {
+            tenant_id,
+            run_id,
+            user: self.caller.user.clone(),
+            epoch: self.epoch,
+            logged,
+            child_run_id: String::new(),
+        };
         let fenced =
             until_answered("Fence", || async { self.replica.peers.meter().fence(request.clone()).await }).await?;
         Ok(Input::Settled(fenced.total.unwrap_or_default()))
@@ -122,7 +129,13 @@ impl Scope {
 
     async fn settle(self: Arc<Self>, charge: Charge) -> Result<Input, Status> {
         let RunKey { tenant_id, run_id } = self.key.clone();
-        let request = SettleRequest { tenant_id, run_id, user: self.caller.user.clone(), charge: Some(charge) };
+        let request = SettleRequest {
+            tenant_id,
+            run_id,
+            user: self.caller.user.clone(),
+            charge: Some(charge),
+            child_run_id: String::new(),
+        };
         let settled =
             until_answered("Settle", || async { self.replica.peers.meter().settle(request.clone()).await }).await?;
         Ok(Input::Settled(settled.total.unwrap_or_default()))
@@ -131,7 +144,7 @@ impl Scope {
     fn hold_request(&self, attempt: i64, history: &History) -> HoldRequest {
         let (RunKey { tenant_id, run_id }, input) = (self.key.clone(), self.setup.input_tokens(history));
         HoldRequest {
-            id: Some(HoldId { tenant_id, run_id, epoch: self.epoch, attempt }),
+            id: Some(HoldId { tenant_id, run_id, epoch: self.epoch, attempt, child_run_id: String::new() }),
             user: self.caller.user.clone(),
             agent: self.agent.clone(),
             provider: self.setup.setup.provider.clone(),
@@ -141,6 +154,7 @@ impl Scope {
             likely_input_tokens: input.likely,
             max_output_tokens: self.replica.project.settings.limits.max_output_tokens.get().into(),
             run_cap_nanos: self.max_cost_nanos,
+            ..HoldRequest::default()
         }
     }
 

@@ -35,7 +35,13 @@ pub(super) enum Attempt {
 }
 
 pub(super) fn charge(turn: &Turn) -> Charge {
-    Charge { epoch: turn.epoch, attempt: turn.attempt, usage: turn.usage, estimated: turn.usage_estimated }
+    Charge {
+        epoch: turn.epoch,
+        attempt: turn.attempt,
+        usage: turn.usage,
+        estimated: turn.usage_estimated,
+        ..Charge::default()
+    }
 }
 
 fn limit_reason(budget: Budget) -> &'static str {
