@@ -1,7 +1,8 @@
 //! The command line. Doc comments here are the help text.
 
+use crate::terminal::AdminArgs;
 use clap::builder::PossibleValuesParser;
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, ValueEnum};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
@@ -19,7 +20,7 @@ pub enum Command {
     Run(RunArgs),
     /// Talk to an agent
     Chat(ChatArgs),
-    /// Pause work, and look into runs and tool calls
+    /// Manage a running Caravan
     Admin(AdminArgs),
     /// Run one of the built-in MCP servers
     Mcp(McpArgs),
@@ -116,110 +117,6 @@ pub struct RunArgs {
     pub text: Option<String>,
     #[command(flatten)]
     pub chat: ChatArgs,
-}
-
-#[derive(Args)]
-pub struct AdminArgs {
-    #[command(subcommand)]
-    pub command: AdminCommand,
-    /// Write JSON instead of a table
-    #[arg(long, global = true)]
-    pub json: bool,
-    #[command(flatten)]
-    pub target: TargetArgs,
-}
-
-#[derive(Subcommand)]
-pub enum AdminCommand {
-    /// Stop a tool, a user, a tenant or everything, on every replica within 5 seconds
-    Pause {
-        #[command(flatten)]
-        scope: ScopeArgs,
-        /// Why, for whoever lists the pauses
-        #[arg(long)]
-        reason: Option<String>,
-    },
-    /// Lift the pause with exactly this scope
-    Resume(ScopeArgs),
-    /// List the pauses in force
-    Pauses,
-    /// List runs, newest first
-    Runs(RunFilters),
-    /// List the tool calls that are not read-only, newest first
-    Calls {
-        #[command(subcommand)]
-        action: Option<CallAction>,
-        #[command(flatten)]
-        filters: CallFilters,
-    },
-}
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("scope").required(true).multiple(true)))]
-pub struct ScopeArgs {
-    /// A tool, by the name that models see
-    #[arg(long, group = "scope")]
-    pub tool: Option<String>,
-    /// A tenant
-    #[arg(long, group = "scope", value_name = "ID")]
-    pub tenant: Option<String>,
-    /// A user of that tenant
-    #[arg(long, group = "scope", requires = "tenant")]
-    pub user: Option<String>,
-    /// All work
-    #[arg(long, group = "scope", conflicts_with_all = ["tool", "tenant", "user"])]
-    pub everything: bool,
-}
-
-#[derive(Args)]
-pub struct RunFilters {
-    #[arg(long, value_parser = ["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"])]
-    pub status: Option<String>,
-    /// Only this user's runs
-    #[arg(long)]
-    pub user: Option<String>,
-    /// Only this conversation's runs
-    #[arg(long, value_name = "ID")]
-    pub conversation: Option<String>,
-    /// An age such as 15m, or an RFC 3339 time
-    #[arg(long, value_name = "AGE")]
-    pub older_than: Option<String>,
-    /// The most to list
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
-    pub limit: u32,
-}
-
-#[derive(Args)]
-pub struct CallFilters {
-    #[arg(long, value_parser = ["ok", "error", "denied", "cancelled", "unknown"])]
-    pub status: Option<String>,
-    /// Only this user's calls
-    #[arg(long)]
-    pub user: Option<String>,
-    /// Only this tool's calls
-    #[arg(long)]
-    pub tool: Option<String>,
-    /// Only this run's calls
-    #[arg(long, value_name = "ID")]
-    pub run: Option<String>,
-    /// The most to list
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
-    pub limit: u32,
-}
-
-#[derive(Subcommand)]
-pub enum CallAction {
-    /// Record what really became of an `unknown` call
-    Resolve {
-        run_id: String,
-        call_id: String,
-        /// `ok` if the call took effect, `error` if it did not
-        #[arg(value_parser = ["ok", "error"])]
-        outcome: String,
-        /// How you know
-        #[arg(long)]
-        note: Option<String>,
-    },
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -72,8 +72,8 @@ impl Api {
     }
 
     /// The first `limit` items of a paged list. Filters that are `None` are not sent.
-    pub async fn list(&self, path: &[&str], filters: &[(&str, Option<&str>)], limit: usize) -> Result<Vec<Value>> {
-        let (mut items, mut token) = (Vec::new(), String::new());
+    pub async fn list(&self, path: &[&str], filters: &[(&str, Option<&str>)], limit: u32) -> Result<Vec<Value>> {
+        let (mut items, mut token, limit) = (Vec::new(), String::new(), limit as usize);
         loop {
             let size = MAX_PAGE_SIZE.min(limit - items.len());
             let request = self.request(Method::GET, path).query(filters).query(&[("page_size", size)]);

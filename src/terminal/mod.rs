@@ -9,7 +9,7 @@ mod screen;
 mod session;
 mod text;
 
-pub use admin::admin;
+pub use admin::{AdminArgs, admin};
 pub use text::shell_word;
 
 use crate::cli::{ChatArgs, RunArgs};

@@ -30,7 +30,7 @@ impl Tenant {
     }
 
     async fn spent_and_held(&self) -> (i64, i64) {
-        let staff = Caller { tenant_id: self.id.clone(), user: "sam".into(), role: Role::Staff.into() };
+        let staff = Caller { tenant_id: self.id.clone(), user: "sam".into(), role: Role::Staff.into(), ..Caller::default() };
         let balance = reports::balance(&self.db, &staff).await.unwrap();
         (parse_usd(&balance.spent_usd).unwrap(), parse_usd(&balance.held_usd).unwrap())
     }

@@ -8,7 +8,7 @@ use caravan_proto::conversations::*;
 use futures::future::join_all;
 
 fn member(user: &str, role: Role) -> Caller {
-    Caller { tenant_id: "acme".into(), user: user.into(), role: role.into() }
+    Caller { tenant_id: "acme".into(), user: user.into(), role: role.into(), ..Caller::default() }
 }
 
 fn ann() -> Caller {

@@ -16,7 +16,7 @@ use caravan_chassis::grpc::{Access, Authenticator, InMemory, MeshKey, Peers, Ser
 use caravan_chassis::ids;
 use caravan_project::{Environment, Folder, Project};
 use caravan_proto::billing::identity_service_server::{IdentityService, IdentityServiceServer};
-use caravan_proto::billing::{GetPausesRequest, GetPausesResponse, IdentifyRequest, IdentifyResponse, PauseScope};
+use caravan_proto::billing::{GetPausesRequest, GetPausesResponse, IdentifyRequest, IdentifyResponse, PauseScope, RecheckRequest, RecheckResponse};
 use caravan_proto::common::{CallStatus, Caller, Decision, Role};
 use caravan_proto::tools::call_tool_response::Outcome;
 use caravan_proto::tools::*;
@@ -37,7 +37,7 @@ const PEOPLE: [(&str, &str, Role); 5] = [
 
 fn person(name: &str) -> Caller {
     let (tenant, user, role) = PEOPLE.into_iter().find(|(_, user, _)| *user == name).unwrap();
-    Caller { tenant_id: tenant.into(), user: user.into(), role: role.into() }
+    Caller { tenant_id: tenant.into(), user: user.into(), role: role.into(), ..Caller::default() }
 }
 
 fn key_of(name: &str) -> String {
@@ -57,7 +57,11 @@ struct Identity(Vec<PauseScope>);
 impl IdentityService for Identity {
     async fn identify(&self, request: Request<IdentifyRequest>) -> Result<Response<IdentifyResponse>, Status> {
         let found = PEOPLE.iter().find(|(_, user, _)| ids::sha256(key_of(user)) == *request.get_ref().key_hash);
-        Ok(Response::new(IdentifyResponse { caller: found.map(|(_, user, _)| person(user)) }))
+        Ok(Response::new(IdentifyResponse { caller: found.map(|(_, user, _)| person(user)), expires_at: None }))
+    }
+
+    async fn recheck(&self, _: Request<RecheckRequest>) -> Result<Response<RecheckResponse>, Status> {
+        Ok(Response::new(RecheckResponse::default()))
     }
 
     async fn get_pauses(&self, _: Request<GetPausesRequest>) -> Result<Response<GetPausesResponse>, Status> {

@@ -1,0 +1,68 @@
+//! `caravan admin`. Each topic has a module with its `Command`, whose doc comments are the help text.
+
+mod brake;
+mod calls;
+mod output;
+mod runs;
+
+use super::api::Api;
+use super::connect;
+use crate::cli::TargetArgs;
+use anyhow::{Context, Result};
+use caravan_proto::orchestrator::ListAgentsResponse;
+use clap::{Args, Subcommand};
+use output::Output;
+use std::io::{Write, stderr};
+use std::time::Duration;
+
+/// The brake must work while the orchestrator, which alone knows of demo mode, is away.
+const DEMO_CHECK_TIMEOUT: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct AdminArgs {
+    #[command(subcommand)]
+    topic: Topic,
+    /// Write JSON instead of a table
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+#[derive(Subcommand)]
+enum Topic {
+    #[command(flatten)]
+    Brake(brake::Command),
+    /// List runs, newest first
+    Runs(runs::Command),
+    /// List the tool calls that are not read-only, newest first
+    Calls(calls::Command),
+}
+
+impl Topic {
+    async fn execute(self, api: &Api) -> Result<Output> {
+        match self {
+            Self::Brake(command) => command.execute(api).await,
+            Self::Runs(command) => command.execute(api).await,
+            Self::Calls(command) => command.execute(api).await,
+        }
+    }
+}
+
+#[derive(Args)]
+struct Limit {
+    /// The most to list
+    #[arg(long = "limit", value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    items: u32,
+}
+
+pub async fn admin(args: AdminArgs) -> Result<()> {
+    let api = connect::find(&args.target, None)?
+        .context("no `caravan up` is running here: start one, or give `--url` and CARAVAN_API_KEY")?;
+    let output = args.topic.execute(&api).await?;
+    let agents = tokio::time::timeout(DEMO_CHECK_TIMEOUT, api.get::<ListAgentsResponse>(&["agents"])).await;
+    if matches!(agents, Ok(Ok(agents)) if agents.demo) {
+        writeln!(stderr(), "Demo: this is simulated data.")?;
+    }
+    output.print(args.json)
+}
