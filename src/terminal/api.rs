@@ -45,7 +45,7 @@ impl Api {
         let base = base.context("the address of Caravan must begin with http:// or https://")?;
         let builder = http_client::builder().read_timeout(READ_TIMEOUT);
         // A proxy cannot reach this machine's loopback, and must not see its key.
-        let is_local = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_local = http_client::is_loopback(&base);
         Ok(Self { http: if is_local { builder.no_proxy() } else { builder }.build()?, base, key })
     }
 

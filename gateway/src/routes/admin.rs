@@ -1,19 +1,17 @@
 //! `AdminService`: tenants, keys and the emergency brake.
 
-use super::{Answer, whole};
-use crate::extract::{Body, Mesh, Path};
+use super::{Answer, part, whole};
+use crate::extract::{Body, Mesh, Path, Query};
 use caravan_chassis::grpc::Peers;
-use caravan_proto::billing::{
-    CreateKeyRequest, CreateKeyResponse, CreateTenantRequest, CreateTenantResponse, ListPausesRequest,
-    ListPausesResponse, PauseRequest, PauseResponse, ResumeRequest, ResumeResponse, RevokeKeyRequest,
-    RevokeKeyResponse,
-};
+use caravan_proto::billing::*;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Peers> {
     OpenApiRouter::new()
-        .routes(routes!(create_tenant))
-        .routes(routes!(create_key))
+        .routes(routes!(create_tenant, list_tenants))
+        .routes(routes!(set_tenant_limits))
+        .routes(routes!(create_key, list_keys))
+        .routes(routes!(end_sessions))
         .routes(routes!(revoke_key))
         .routes(routes!(pause))
         .routes(routes!(resume))
@@ -25,6 +23,39 @@ pub fn routes() -> OpenApiRouter<Peers> {
     responses((status = 200, description = "The tenant.", body = CreateTenantResponse)))]
 async fn create_tenant(mesh: Mesh, Body(request): Body<CreateTenantRequest>) -> Answer<CreateTenantResponse> {
     whole(mesh.peers.admin().create_tenant(mesh.request(request)).await)
+}
+
+/// List tenants
+#[utoipa::path(get, path = "/v1/admin/tenants", tag = "admin", params(ListTenantsRequest),
+    responses((status = 200, description = "A page of tenants.", body = ListTenantsResponse)))]
+async fn list_tenants(mesh: Mesh, Query(request): Query<ListTenantsRequest>) -> Answer<ListTenantsResponse> {
+    whole(mesh.peers.admin().list_tenants(mesh.request(request)).await)
+}
+
+/// Replace the rate limits of a tenant's users who have none of their own
+#[utoipa::path(put, path = "/v1/admin/tenants/{tenant_id}/limits", tag = "admin", request_body = SetTenantLimitsRequest,
+    responses((status = 200, description = "The tenant.", body = Tenant)))]
+async fn set_tenant_limits(
+    mesh: Mesh,
+    Path(tenant_id): Path<String>,
+    Body(request): Body<SetTenantLimitsRequest>,
+) -> Answer<Tenant> {
+    let request = mesh.request(SetTenantLimitsRequest { tenant_id, ..request });
+    part(mesh.peers.admin().set_tenant_limits(request).await, |reply| reply.tenant)
+}
+
+/// List keys, the newest first
+#[utoipa::path(get, path = "/v1/admin/keys", tag = "admin", params(ListKeysRequest),
+    responses((status = 200, description = "A page of keys, without their secrets.", body = ListKeysResponse)))]
+async fn list_keys(mesh: Mesh, Query(request): Query<ListKeysRequest>) -> Answer<ListKeysResponse> {
+    whole(mesh.peers.admin().list_keys(mesh.request(request)).await)
+}
+
+/// Log a user out everywhere
+#[utoipa::path(post, path = "/v1/admin/end-sessions", tag = "admin", request_body = EndSessionsRequest,
+    responses((status = 200, description = "In force on every replica within 5 seconds.", body = EndSessionsResponse)))]
+async fn end_sessions(mesh: Mesh, Body(request): Body<EndSessionsRequest>) -> Answer<EndSessionsResponse> {
+    whole(mesh.peers.admin().end_sessions(mesh.request(request)).await)
 }
 
 /// Create a key

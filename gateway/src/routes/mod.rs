@@ -5,6 +5,7 @@ mod billing;
 mod conversations;
 mod runs;
 mod tools;
+mod users;
 
 use axum::Json;
 use caravan_chassis::grpc::Peers;
@@ -15,7 +16,8 @@ use utoipa_axum::router::OpenApiRouter;
 type Answer<T> = Result<Json<T>, Problem>;
 
 pub fn all() -> OpenApiRouter<Peers> {
-    let groups = [runs::routes(), conversations::routes(), tools::routes(), billing::routes(), admin::routes()];
+    let groups =
+        [runs::routes(), conversations::routes(), tools::routes(), billing::routes(), users::routes(), admin::routes()];
     groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 

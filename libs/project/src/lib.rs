@@ -3,6 +3,7 @@
 mod agent;
 mod environment;
 mod folder;
+pub mod identity;
 mod permissions;
 mod prices;
 mod servers;

@@ -15,6 +15,8 @@ pub(crate) const FILE: &str = "caravan.toml";
 pub struct Settings {
     pub default_agent: Option<String>,
     pub limits: Limits,
+    pub users: crate::identity::UserSettings,
+    pub oidc: Option<crate::identity::OidcSettings>,
     pub providers: BTreeMap<String, ProviderSettings>,
     /// By model id.
     pub prices: BTreeMap<String, ModelPrices>,

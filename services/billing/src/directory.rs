@@ -1,44 +1,45 @@
-//! Tenants and their keys.
+//! Tenants.
 
-use crate::accounts;
-use caravan_chassis::db::{Db, DbError, Sql};
-use caravan_chassis::ids::{new_id, new_secret, sha256};
-use caravan_proto::billing::CreateKeyResponse;
-use caravan_proto::common::Caller;
+use crate::meter::TENANT_ACCOUNT;
+use caravan_chassis::db::{Db, DbError, Row, Sql};
+use caravan_proto::billing::{SetTenantLimitsRequest, Tenant};
 
-pub async fn create_tenant(db: &Db, name: &str, budget_nanos: Option<i64>) -> Result<String, DbError> {
-    let (id, mut tx) = (new_id("tenant"), db.begin().await?);
-    tx.execute(Sql::new("INSERT INTO tenants VALUES (?, ?)").bind(&id).bind(name)).await?;
-    accounts::open_tenant(&mut tx, &id, budget_nanos).await?;
+/// Returns false if the id is taken.
+pub async fn create_tenant(db: &Db, id: &str, name: &str, budget_nanos: Option<i64>) -> Result<bool, DbError> {
+    let mut tx = db.begin().await?;
+    let tenant = Sql::new("INSERT INTO tenants (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING");
+    if tx.execute(tenant.bind(id).bind(name)).await? == 0 {
+        return Ok(false);
+    }
+    let account = Sql::new("INSERT INTO accounts (tenant_id, user_name, budget) VALUES (?, ?, ?)");
+    tx.execute(account.bind(id).bind(TENANT_ACCOUNT).bind(budget_nanos)).await?;
     tx.commit().await?;
-    Ok(id)
+    Ok(true)
 }
 
-/// `None` if there is no such tenant.
-pub async fn create_key(db: &Db, holder: &Caller) -> Result<Option<CreateKeyResponse>, DbError> {
-    let (id, key) = (new_id("key"), new_secret("caravan"));
-    let sql = Sql::new("INSERT INTO api_keys (id, hash, tenant_id, user_name, role, created_at)")
-        .push("SELECT ?, ?, id, ?, ?, {now} FROM tenants WHERE id = ?")
-        .bind(&id)
-        .bind(sha256(&key).to_vec())
-        .bind(&holder.user)
-        .bind(holder.role)
-        .bind(&holder.tenant_id);
-    Ok((db.execute(sql).await? > 0).then_some(CreateKeyResponse { id, key }))
-}
-
-/// Returns whether there is such a key.
-pub async fn revoke_key(db: &Db, id: &str) -> Result<bool, DbError> {
-    let sql = Sql::new("UPDATE api_keys SET revoked_at = coalesce(revoked_at, {now}) WHERE id = ?");
-    Ok(db.execute(sql.bind(id)).await? > 0)
-}
-
-pub async fn holder_of(db: &Db, key_hash: &[u8]) -> Result<Option<Caller>, DbError> {
-    let sql = Sql::new("SELECT tenant_id, user_name, role FROM api_keys WHERE hash = ? AND revoked_at IS NULL");
-    let Some(row) = db.fetch_first(sql.bind(key_hash)).await? else { return Ok(None) };
-    Ok(Some(Caller { tenant_id: row.get("tenant_id")?, user: row.get("user_name")?, role: row.enum_number("role")? }))
+pub async fn tenant(db: &Db, id: &str) -> Result<Option<Tenant>, DbError> {
+    db.fetch_first(Sql::new("SELECT * FROM tenants WHERE id = ?").bind(id)).await?.as_ref().map(tenant_in).transpose()
 }
 
 pub async fn has_tenant(db: &Db, id: &str) -> Result<bool, DbError> {
-    Ok(db.fetch_first(Sql::new("SELECT id FROM tenants WHERE id = ?").bind(id)).await?.is_some())
+    Ok(tenant(db, id).await?.is_some())
+}
+
+pub async fn tenants(db: &Db, after: Option<String>, limit: i64) -> Result<Vec<Tenant>, DbError> {
+    let sql = Sql::new("SELECT * FROM tenants").push_some("WHERE id > ?", after).push("ORDER BY id LIMIT ?");
+    db.fetch(sql.bind(limit)).await?.iter().map(tenant_in).collect()
+}
+
+pub async fn set_limits(db: &Db, limits: &SetTenantLimitsRequest) -> Result<(), DbError> {
+    let sql = Sql::new("UPDATE tenants SET runs_per_minute = ?, runs_at_once = ? WHERE id = ?");
+    db.execute(sql.bind(limits.runs_per_minute).bind(limits.runs_at_once).bind(&limits.tenant_id)).await.map(drop)
+}
+
+fn tenant_in(row: &Row) -> Result<Tenant, DbError> {
+    Ok(Tenant {
+        id: row.get("id")?,
+        name: row.get("name")?,
+        runs_per_minute: row.get::<i64>("runs_per_minute")? as u32,
+        runs_at_once: row.get::<i64>("runs_at_once")? as u32,
+    })
 }

@@ -1,12 +1,14 @@
 //! The billing service: tenants and keys, the emergency brake, prices, holds and the ledger.
 
 pub mod accounts;
+mod credentials;
 mod directory;
 mod grpc;
 mod meter;
 mod pauses;
 mod prices;
 mod reports;
+mod users;
 
 use caravan_chassis::db::{Db, Schema};
 use caravan_chassis::grpc::{Access, Server};
@@ -16,6 +18,7 @@ use caravan_proto::billing::admin_service_server::AdminServiceServer;
 use caravan_proto::billing::billing_service_server::BillingServiceServer;
 use caravan_proto::billing::identity_service_server::IdentityServiceServer;
 use caravan_proto::billing::meter_service_server::MeterServiceServer;
+use caravan_proto::billing::user_service_server::UserServiceServer;
 use caravan_proto::common::Role;
 use std::sync::Arc;
 
@@ -27,12 +30,14 @@ pub static SCHEMA: Schema = Schema {
 
 /// `bootstrap_key` is never stored, so changing it revokes the old one.
 pub fn register(server: &mut Server, db: Db, project: Arc<Project>, bootstrap_key: Option<&str>) {
-    let identity = grpc::Identity { db: db.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
+    let users = users::Users { db: db.clone(), project: project.clone() };
+    let identity = grpc::Identity { users: users.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
     let meter = grpc::Metering { meter: meter::Meter::new(db.clone()), project };
     server
         .add(Access::Mesh, IdentityServiceServer::new(identity))
         .add(Access::Mesh, MeterServiceServer::new(meter))
         .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
-        .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(db.clone())))
+        .add(Access::Key(Role::User), UserServiceServer::new(users.clone()))
+        .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(users)))
         .ready_with(db);
 }

@@ -4,12 +4,15 @@ mod auth;
 mod balance;
 mod channel;
 mod health;
+mod mesh_key;
+mod open_streams;
 mod peers;
 mod server;
 pub mod status;
 
-pub use auth::{Access, Authenticator, MeshKey, USER_HEADER, caller};
+pub use auth::{Access, Authenticator, USER_HEADER, caller};
 pub use channel::{BadAddress, Channel, InMemory};
+pub use mesh_key::MeshKey;
 pub use peers::Peers;
 pub use server::Server;
 

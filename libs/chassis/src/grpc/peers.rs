@@ -3,7 +3,8 @@
 use super::{Channel, InMemory, MAX_MESSAGE_BYTES, MeshKey};
 use caravan_proto::billing::{
     admin_service_client::AdminServiceClient, admin_service_server, billing_service_client::BillingServiceClient,
-    identity_service_client::IdentityServiceClient, meter_service_client::MeterServiceClient,
+    identity_service_client::IdentityServiceClient, login_service_client::LoginServiceClient,
+    meter_service_client::MeterServiceClient, user_service_client::UserServiceClient,
 };
 use caravan_proto::conversations::{
     conversation_service_client::ConversationServiceClient, log_service_client::LogServiceClient, log_service_server,
@@ -69,6 +70,10 @@ impl Peers {
         meter: MeterServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
         /// Calls as the mesh.
         identity: IdentityServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
+        /// Calls as the mesh.
+        login: LoginServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
+        /// Each request must carry its own key.
+        users: UserServiceClient = |to| to.billing.clone();
         /// Each request must carry its own key.
         runs: RunServiceClient = |to| to.orchestrator.clone();
         /// Each request must carry its own key.

@@ -27,6 +27,10 @@ pub fn not_found(what: &str) -> Status {
     refuse(Code::NotFound, "NOT_FOUND", format!("there is no such {what}"))
 }
 
+pub fn unauthenticated(message: impl Into<String>) -> Status {
+    refuse(Code::Unauthenticated, "UNAUTHENTICATED", message)
+}
+
 pub fn forbidden(message: impl Into<String>) -> Status {
     refuse(Code::PermissionDenied, "FORBIDDEN", message)
 }

@@ -1,9 +1,10 @@
-//! The four gRPC services.
+//! The gRPC services.
 
 mod admin;
 mod billing;
 mod identity;
 mod meter;
+mod users;
 
 pub use admin::Admin;
 pub use billing::Billing;

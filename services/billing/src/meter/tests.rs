@@ -20,7 +20,8 @@ struct Tenant {
 
 impl Tenant {
     async fn new(db: Db, budget: Option<i64>) -> Self {
-        let id = directory::create_tenant(&db, "acme", budget).await.unwrap();
+        let id = caravan_chassis::ids::new_id("tenant");
+        directory::create_tenant(&db, &id, "acme", budget).await.unwrap();
         Self { replicas: [Meter::new(db.clone()), Meter::new(db.clone())], db, id }
     }
 
@@ -30,7 +31,8 @@ impl Tenant {
     }
 
     async fn spent_and_held(&self) -> (i64, i64) {
-        let staff = Caller { tenant_id: self.id.clone(), user: "sam".into(), role: Role::Staff.into(), ..Caller::default() };
+        let staff =
+            Caller { tenant_id: self.id.clone(), user: "sam".into(), role: Role::Staff.into(), ..Caller::default() };
         let balance = reports::balance(&self.db, &staff).await.unwrap();
         (parse_usd(&balance.spent_usd).unwrap(), parse_usd(&balance.held_usd).unwrap())
     }

@@ -16,7 +16,9 @@ use caravan_chassis::grpc::{Access, Authenticator, InMemory, MeshKey, Peers, Ser
 use caravan_chassis::ids;
 use caravan_project::{Environment, Folder, Project};
 use caravan_proto::billing::identity_service_server::{IdentityService, IdentityServiceServer};
-use caravan_proto::billing::{GetPausesRequest, GetPausesResponse, IdentifyRequest, IdentifyResponse, PauseScope, RecheckRequest, RecheckResponse};
+use caravan_proto::billing::{
+    GetPausesRequest, GetPausesResponse, IdentifyRequest, IdentifyResponse, PauseScope, RecheckRequest, RecheckResponse,
+};
 use caravan_proto::common::{CallStatus, Caller, Decision, Role};
 use caravan_proto::tools::call_tool_response::Outcome;
 use caravan_proto::tools::*;
