@@ -57,7 +57,7 @@ impl Bridge {
         let mut result = match self.check(caller, call, Some(tool)).await? {
             Gate::Ask(approver) => return Ok(ask(approver)),
             Gate::Stop(_, result) => result,
-            Gate::Go(_, ready) => ready.send(caller, call).await,
+            Gate::Go(_, ready) => ready.send(caller, call, std::future::ready(true)).await,
         };
         // The model needs only the start, so a database that is away does not hold the result up.
         if let Some(whole) = result::cap(&mut result, call)

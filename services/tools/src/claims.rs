@@ -145,7 +145,7 @@ impl Claims {
             let Some(lease) = claims.claim(&Record { caller: &caller, call: &call, verdict }, orphan).await? else {
                 return Ok(None);
             };
-            let mut result = ready.send(&caller, &call).await;
+            let mut result = ready.send(&caller, &call, claims.still_holds(Key::of(&caller, &call), &lease)).await;
             claims.keep(&caller, &call, &lease, &mut result).await;
             Ok(Some(reported(result)))
         })
@@ -171,6 +171,12 @@ impl Claims {
                 Err(error.into())
             }
         }
+    }
+
+    /// False once the run has been told `unknown`, or the claim has passed on, or if neither can be ruled out.
+    async fn still_holds(&self, key: Key, lease: &Lease) -> bool {
+        let standing = self.store.standing(&key).await;
+        matches!(standing, Ok(Some(Standing::InFlight { claim, was_unknown: false, .. })) if claim == lease.claim)
     }
 
     async fn keep(&self, caller: &Caller, call: &Call, lease: &Lease, result: &mut CallResult) {

@@ -20,8 +20,8 @@ pub struct Ready {
 }
 
 impl Ready {
-    /// Dropping the future cancels the MCP request.
-    pub async fn send(self, caller: &Caller, call: &Call) -> CallResult {
+    /// `is_wanted` is awaited only before a second attempt. Dropping the future cancels the MCP request.
+    pub async fn send(self, caller: &Caller, call: &Call, is_wanted: impl Future<Output = bool>) -> CallResult {
         let span = tracing::info_span!(
             "execute_tool",
             otel.name = format!("execute_tool {}", call.tool),
@@ -39,7 +39,7 @@ impl Ready {
             "error.type" = Empty,
         );
         let tool = self.tool.clone();
-        let (result, error_type) = match self.exchange(caller, call).instrument(span.clone()).await {
+        let (result, error_type) = match self.exchange(caller, call, is_wanted).instrument(span.clone()).await {
             Ok(answer) => (result::from_server(answer), "tool_error"),
             Err(failure) => (failed(&tool, &failure), error_type(&failure)),
         };
@@ -49,7 +49,12 @@ impl Ready {
         result
     }
 
-    async fn exchange(self, caller: &Caller, call: &Call) -> Result<CallToolResult, Failure> {
+    async fn exchange(
+        self,
+        caller: &Caller,
+        call: &Call,
+        is_wanted: impl Future<Output = bool>,
+    ) -> Result<CallToolResult, Failure> {
         let Self { tool, arguments, line } = self;
         let upstream = &tool.upstream;
         let mut params = CallToolRequestParams::new(tool.server_tool.clone()).with_arguments(arguments);
@@ -65,6 +70,9 @@ impl Ready {
             }
             drop(line);
             let Ok(line) = upstream.line_for(caller).await else { return Err(first) };
+            if !is_wanted.await {
+                return Err(first);
+            }
             // That the second attempt did not run says nothing about the first.
             line.call(params).await.map_err(|second| if first.may_have_run() { first } else { second })
         };

@@ -109,7 +109,11 @@ impl Upstream {
     }
 
     fn no_line(&self) -> NoLine {
-        if self.tasks.token().is_cancelled() { NoLine::Stopping } else { NoLine::Down }
+        if self.is_stopping() { NoLine::Stopping } else { NoLine::Down }
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.tasks.token().is_cancelled()
     }
 
     /// A call to a server that is down cuts the backoff short, and waits for that one attempt.
@@ -157,6 +161,9 @@ impl Upstream {
                             failure = self.watch(&connection, &on_list) => failure,
                             never = connection.subscribe() => match never {},
                         };
+                        if self.is_stopping() {
+                            return;
+                        }
                         tracing::warn!(server = self.name, error = %failure, "lost an MCP server");
                         // Calls in flight keep the old connection until they end.
                         self.link.send_replace(Link::Connecting);

@@ -158,6 +158,24 @@ async fn closing_a_call_in_flight_answers_at_once_and_its_result_still_lands() {
 }
 
 #[tokio::test]
+async fn an_idempotent_call_that_breaks_after_it_was_closed_is_not_sent_again() {
+    on_both_databases(&SCHEMA, async |db| {
+        let server = booking_server();
+        let setup = Setup::allowing(&server);
+        let (client, _tools) = setup.start(&db);
+        let set = call("set", json!({"hold": true, "cut": true}));
+        let caller = client.spawn(CallStatus::Unknown, &set);
+        server.until_called().await;
+        assert_eq!(client.close(&set).await.status(), CallStatus::Unknown);
+
+        server.release();
+        caller.await.unwrap();
+        assert_eq!(server.calls().len(), 1);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn shutdown_claims_nothing_new_and_waits_for_what_is_claimed() {
     on_both_databases(&SCHEMA, async |db| {
         let server = booking_server();
