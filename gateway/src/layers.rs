@@ -1,12 +1,13 @@
-//! What happens to a request before its handler: a span, then the check of its key.
+//! What happens to a request before its handler: a span and a timer, then the check of its key.
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use caravan_chassis::grpc::{Access, Authenticator};
 use caravan_chassis::problem::Problem;
-use caravan_chassis::telemetry::{TRACEPARENT, continue_trace};
+use caravan_chassis::telemetry::{TRACEPARENT, continue_trace, metrics};
 use caravan_proto::common::Role;
+use std::time::Instant;
 use tracing::{Instrument, field::Empty};
 
 pub async fn trace(request: Request, next: Next) -> Response {
@@ -19,7 +20,11 @@ pub async fn trace(request: Request, next: Next) -> Response {
     if let Some(parent) = request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok()) {
         continue_trace(&span, parent);
     }
+    // A method, too, can be any word.
+    let is_usual = ["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&method);
+    let started = Instant::now();
     let response = next.run(request).instrument(span.clone()).await;
+    metrics::observe_http(if is_usual { &name } else { "HTTP" }, response.status().as_u16(), started.elapsed());
     span.record("http.response.status_code", i64::from(response.status().as_u16()));
     if response.status().is_server_error() {
         span.record("otel.status_code", "error");

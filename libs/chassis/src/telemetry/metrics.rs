@@ -15,11 +15,16 @@ type Labels = [(&'static str, String); 2];
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::with_prefix("caravan")));
 
-static RPC_SECONDS: LazyLock<Family<Labels, Histogram>> = LazyLock::new(|| {
+static RPC_SECONDS: LazyLock<Family<Labels, Histogram>> =
+    LazyLock::new(|| durations("rpc_duration_seconds", "Time until a gRPC call was answered, or its stream opened"));
+static HTTP_SECONDS: LazyLock<Family<Labels, Histogram>> =
+    LazyLock::new(|| durations("http_duration_seconds", "Time until a request was answered, or its stream opened"));
+
+fn durations(name: &str, help: &str) -> Family<Labels, Histogram> {
     let family =
         Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9)));
-    register("rpc_duration_seconds", "Time until a gRPC call was answered, or its stream opened", family)
-});
+    register(name, help, family)
+}
 
 /// Registers a counter, which appears as `caravan_<name>_total`.
 pub fn counter(name: &str, help: &str) -> Counter {
@@ -34,6 +39,13 @@ fn register<M: Metric + Clone>(name: &str, help: &str, metric: M) -> M {
 pub(crate) fn observe_rpc(method: &str, code: Code, elapsed: Duration) {
     RPC_SECONDS
         .get_or_create(&[("method", method.to_owned()), ("code", format!("{code:?}"))])
+        .observe(elapsed.as_secs_f64());
+}
+
+/// `route` must be one of a fixed set, never a client's own words.
+pub fn observe_http(route: &str, status: u16, elapsed: Duration) {
+    HTTP_SECONDS
+        .get_or_create(&[("route", route.to_owned()), ("status", status.to_string())])
         .observe(elapsed.as_secs_f64());
 }
 
