@@ -6,4 +6,20 @@
 
 mod harness;
 
+mod approvals;
+mod brake;
 mod bytes;
+mod cancels;
+mod caps;
+mod chaos;
+mod grpc;
+mod history;
+mod limits;
+mod main_job;
+mod outages;
+mod providers;
+mod streams;
+mod takeover;
+mod terminal;
+mod traces;
+mod turn_taking;

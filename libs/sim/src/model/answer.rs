@@ -13,6 +13,7 @@ pub(super) enum Block {
     Thinking { thought: String, signature: String },
     RedactedThinking { data: String },
     Call { id: String, name: String, arguments: Vec<String> },
+    ServerCall,
 }
 
 /// A turn that is ready for either wire format.
@@ -64,6 +65,8 @@ impl Answer {
             None if blocks.iter().any(|block| matches!(block, Block::Call { .. })) => "tool_use",
             None => "end_turn",
         };
+        // A turn is paused only in the middle of the provider's own tools.
+        blocks.extend((stop == "pause_turn").then_some(Block::ServerCall));
         Self { id: unique_id(), blocks, stop: stop.to_owned(), bill: Bill { output: wanted.min(limit), ..prompt } }
     }
 }

@@ -42,6 +42,10 @@ pub(super) fn content(request: &Request, answer: &Answer) -> Vec<Frame> {
                 )
             }
             Block::RedactedThinking { data } => (json!({"type": "redacted_thinking", "data": data}), Vec::new()),
+            Block::ServerCall => {
+                let id = format!("srvtoolu_{}", answer.id);
+                (json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {}}), Vec::new())
+            }
             Block::Call { id, name, arguments } => (
                 json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {}}),
                 arguments

@@ -17,7 +17,7 @@ pub(super) fn content(request: &Request, answer: &Answer) -> Vec<Frame> {
             }
             // OpenAI streams no reasoning; this is where compatible servers put it.
             Block::Thinking { thought, .. } => frames.push(delta(json!({"reasoning": thought})).carrying(thought)),
-            Block::RedactedThinking { .. } => {}
+            Block::RedactedThinking { .. } | Block::ServerCall => {}
             Block::Call { id, name, arguments } => {
                 let function = json!({"name": name, "arguments": ""});
                 let call =

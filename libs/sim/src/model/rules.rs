@@ -103,8 +103,9 @@ fn calls(request: &Request) -> Verdict {
 
 fn content(request: &Request) -> Verdict {
     require!(request.turns.first().is_some_and(|turn| turn.role == "user"), "messages: the first must be the user's");
+    let is_paused = |blocks: &[Value]| blocks.last().is_some_and(|block| block["type"] == "server_tool_use");
     require!(
-        request.turns.last().is_some_and(|turn| turn.role != "assistant"),
+        request.turns.last().is_some_and(|turn| turn.role != "assistant" || is_paused(&turn.blocks)),
         "messages: a final assistant message is not supported"
     );
     require!(!request.system.iter().any(is_blank_text), "system: text blocks must contain non-whitespace text");
