@@ -41,9 +41,7 @@ impl ProjectSource {
     }
 
     pub fn load(&self) -> Result<Project> {
-        let project = Project::load(&self.folder)?;
-        ensure!(!project.agents.is_empty(), "the project {} has no agent: add one as agents/NAME.md", self.name);
-        Ok(project)
+        Ok(Project::load(&self.folder)?)
     }
 }
 

@@ -1,103 +1,181 @@
-//! `agents/*.md`: YAML front matter, then the system prompt.
+//! `agents/*.md`: front matter, then the system prompt.
 
-use crate::permissions::{Pattern, ToolName};
-use crate::{Folder, ProjectError};
-use serde::Deserialize;
+use crate::front_matter::Markdown;
+use crate::home::{Candidate, Home, settle_names};
+use crate::hooks::{self, Hook};
+use crate::node::{Fields, Shape};
+use crate::pattern::{Callee, Pattern, ToolName, short};
+use crate::reader::Reader;
+use crate::{Place, quoted};
+use caravan_proto::common::{Caller, Role};
 use std::collections::BTreeMap;
 
+/// The agent that a project with none of its own is given.
+pub const GENERAL_AGENT: &str = "general-purpose";
+const GENERAL_PROMPT: &str = "You are a helpful assistant. Use the tools, skills and agents that you are given where \
+    they help, say so when you cannot do something, and never make up a result.";
+
+const KEYS: [&str; 12] = [
+    "name",
+    "description",
+    "model",
+    "effort",
+    "maxTurns",
+    "tools",
+    "allowed-tools",
+    "disallowedTools",
+    "skills",
+    "roles",
+    "hooks",
+    "mcpServers",
+];
+const HARMLESS: [&str; 6] = ["color", "author", "category", "license", "tags", "version"];
+const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+
+#[derive(Default)]
 pub struct Agent {
+    /// `plugin:name` for a plugin's.
     pub name: String,
     pub description: String,
     /// An alias or an id, with or without `provider/`. `None` takes the default.
     pub model: Option<String>,
+    /// `low`, `medium`, `high`, `xhigh` or `max`.
+    pub effort: Option<String>,
     pub max_turns: Option<u32>,
     pub system_prompt: String,
+    /// The skills that it starts with, each a key of `Project::skills`.
+    pub skills: Vec<String>,
+    /// `None` if it names none.
+    pub roles: Option<Vec<Role>>,
+    /// `None` for the supplied one.
+    pub place: Option<Place>,
+    pub plugin: Option<String>,
+    pub(crate) hooks: Vec<Hook>,
     /// `None` means every tool, and an empty list none.
     tools: Option<Vec<Pattern>>,
     disallowed_tools: Vec<Pattern>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct FrontMatter {
-    name: Option<String>,
-    description: Option<String>,
-    model: Option<String>,
-    max_turns: Option<std::num::NonZeroU32>,
-    #[serde(deserialize_with = "patterns")]
-    tools: Option<Vec<Pattern>>,
-    #[serde(deserialize_with = "patterns")]
-    disallowed_tools: Option<Vec<Pattern>>,
-}
-
 impl Agent {
-    pub fn may_use(&self, tool: ToolName) -> bool {
-        let listed = |patterns: &Vec<Pattern>| patterns.iter().any(|pattern| pattern.matches(tool));
-        self.tools.as_ref().is_none_or(listed) && !listed(&self.disallowed_tools)
-    }
-
-    fn parse(file: &str, text: &str) -> Result<Self, String> {
-        let (head, body) = split_front_matter(text)?;
-        let head: FrontMatter =
-            yaml_serde::from_str::<Option<_>>(head).map_err(|error| error.to_string())?.unwrap_or_default();
-        let stem = file.rsplit('/').next().unwrap_or(file).trim_end_matches(".md");
-        Ok(Self {
-            name: head.name.unwrap_or_else(|| stem.to_owned()),
-            description: head.description.unwrap_or_default().trim().to_owned(),
-            model: head.model.filter(|model| model != "inherit"),
-            max_turns: head.max_turns.map(Into::into),
-            system_prompt: body.trim().to_owned(),
-            tools: head.tools,
-            disallowed_tools: head.disallowed_tools.unwrap_or_default(),
-        })
-    }
-}
-
-/// The front matter keeps its opening `---`, so that YAML's line numbers are the file's.
-fn split_front_matter(text: &str) -> Result<(&str, &str), String> {
-    let (mut offset, mut is_open) = (0, false);
-    for line in text.split_inclusive('\n') {
-        match line.trim() {
-            "---" if is_open && line.starts_with('-') => return Ok((&text[..offset], &text[offset + line.len()..])),
-            "---" => is_open = true,
-            "" => {}
-            _ if !is_open => break,
-            _ => {}
+    /// The operator may use any agent, and people who signed themselves up only one that names their role.
+    pub fn is_open_to(&self, caller: &Caller) -> bool {
+        match &self.roles {
+            _ if caller.role() == Role::Admin => true,
+            Some(roles) => roles.contains(&caller.role()),
+            None => !caller.self_registered,
         }
-        offset += line.len();
     }
-    if is_open { Err("the front matter has no closing `---`".to_owned()) } else { Ok(("", text)) }
+
+    pub fn may_use(&self, tool: ToolName) -> bool {
+        self.may_reach(tool.into())
+    }
+
+    /// By its tool list alone: the project's rules have their own say.
+    pub fn may_call_agent(&self, name: &str) -> bool {
+        self.may_reach(Callee::Agent(name))
+    }
+
+    /// By its tool list alone: the project's rules have their own say.
+    pub fn may_use_skill(&self, name: &str) -> bool {
+        self.may_reach(Callee::Skill(name))
+    }
+
+    pub fn may_reach(&self, callee: Callee) -> bool {
+        // A plugin's files may leave out its prefix.
+        let is_sibling = |name: &str| self.plugin.as_ref().is_some_and(|it| name.starts_with(&format!("{it}:")));
+        let familiar = match callee {
+            Callee::Agent(name) if is_sibling(name) => Callee::Agent(short(name)),
+            Callee::Skill(name) if is_sibling(name) => Callee::Skill(short(name)),
+            other => other,
+        };
+        let is_listed = |tools: &Vec<Pattern>| tools.iter().any(|tool| tool.lists(callee) || tool.lists(familiar));
+        self.tools.as_ref().is_none_or(is_listed) && !self.disallowed_tools.iter().any(|tool| tool.withholds(callee))
+    }
+
+    fn read(reader: &mut Reader, home: &Home, file: &str, file_name: &str) -> Option<Candidate<Self>> {
+        let markdown = Markdown::read(reader, file, &[&KEYS[..], &HARMLESS[..1]].concat())?;
+        let fields = reader.fields(&markdown.head, &KEYS, &HARMLESS);
+        let place = Place::file(file);
+        // `allowed-tools` belongs to skills, but nobody who writes it here means "every tool".
+        let listed = fields.named("tools").or(fields.named("allowed-tools"));
+        let tools = listed.map(|node| reader.tool_patterns(Some(node)));
+        if let Some((tools, node)) = tools.as_ref().zip(listed)
+            && !tools.is_empty()
+            && tools.iter().all(Pattern::is_foreign)
+        {
+            reader.degraded(&node.place, "this agent has no tools: it lists only ones that Caravan lacks");
+        }
+        if let Some(servers) = fields.get("mcpServers")
+            && servers.items().iter().any(|server| matches!(server.shape, Shape::Map(_)))
+        {
+            reader.degraded(&servers.place, "servers are not started from an agent: move them to .mcp.json");
+        }
+        let hooks = match fields.get("hooks") {
+            Some(node) if home.plugin.is_some() => {
+                reader.ignored(&node.place, "a plugin's agent has no hooks of its own, as in Claude Code");
+                Vec::new()
+            }
+            node => node.map(|node| hooks::read(reader, home, node)).unwrap_or_default(),
+        };
+        let agent = Self {
+            name: String::new(),
+            description: reader.word(&fields, "description").unwrap_or_default(),
+            model: reader.word(&fields, "model").filter(|model| !model.eq_ignore_ascii_case("inherit")),
+            effort: effort(reader, &fields),
+            max_turns: reader.count(&fields, "maxTurns").map(Into::into),
+            skills: reader.names(fields.get("skills")),
+            roles: roles(reader, &fields),
+            place: Some(place.clone()),
+            plugin: home.plugin.clone(),
+            hooks,
+            tools,
+            disallowed_tools: reader.tool_patterns(fields.get("disallowedTools")),
+            system_prompt: markdown.body.clone(),
+        };
+        let file_name = home.qualified(file_name);
+        let name = reader.word(&fields, "name").map_or(file_name.clone(), |name| home.qualified(&name));
+        Some(Candidate { name, file_name, place, item: agent })
+    }
 }
 
-/// A comma string or a list. A key with nothing after it lists nothing.
-fn patterns<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Vec<Pattern>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected tool names, with commas or as a list")]
-    enum Names {
-        Text(String),
-        List(Vec<String>),
+fn effort(reader: &mut Reader, fields: &Fields) -> Option<String> {
+    let effort = reader.word(fields, "effort")?.to_lowercase();
+    if !EFFORTS.contains(&effort.as_str()) {
+        reader.ignored(&fields.get("effort")?.place, format!("`effort` must be one of {}", quoted(EFFORTS)));
+        return None;
     }
-    let names = match Option::<Names>::deserialize(input)? {
-        Some(Names::Text(text)) => text,
-        Some(Names::List(list)) => list.join(","),
-        None => String::new(),
+    Some(effort)
+}
+
+fn roles(reader: &mut Reader, fields: &Fields) -> Option<Vec<Role>> {
+    let node = fields.named("roles")?;
+    let names = reader.names(Some(node));
+    let role = |name: &String| {
+        let role = Role::from_str_name(&format!("ROLE_{}", name.to_uppercase())).filter(|it| *it != Role::Unspecified);
+        if role.is_none() {
+            reader.error(&node.place, format!("`{name}` is not a role: use `user`, `service`, `staff` or `admin`"));
+        }
+        role
     };
-    Ok(Some(names.split([',', ' ', '\n']).filter(|name| !name.is_empty()).map(Pattern::new).collect()))
+    Some(names.iter().filter_map(role).collect())
 }
 
-pub(crate) fn load_all(folder: &Folder) -> Result<BTreeMap<String, Agent>, ProjectError> {
-    let mut agents = BTreeMap::new();
-    for place in Folder::places("agents") {
-        for file in folder.markdown_in(&place)? {
-            let text = folder.read(&file)?.unwrap_or_default();
-            let agent = Agent::parse(&file, &text).map_err(|problem| folder.problem(&file, problem))?;
-            if let Some(twin) = agents.insert(agent.name.clone(), agent) {
-                return Err(folder.problem(&file, format!("another agent is also named `{}`", twin.name)));
+pub(crate) fn load_all(reader: &mut Reader, homes: &[Home]) -> BTreeMap<String, Agent> {
+    let mut candidates = Vec::new();
+    for home in homes {
+        for path in home.paths(reader, "agents", home.places("agents")) {
+            for (file, file_name) in reader.markdown_at(&path) {
+                let file_name = file_name.rsplit(':').next().unwrap_or_default();
+                candidates.extend(Agent::read(reader, home, &file, file_name));
             }
         }
     }
-    if agents.is_empty() {
-        return Err(folder.problem("agents", "the project has no agent: add a Markdown file here with its prompt"));
+    let mut agents = settle_names(reader, candidates);
+    // Beside the project's own agents, one with every tool would be a way round their lists and roles.
+    if agents.iter().all(|(_, agent)| agent.plugin.is_some()) {
+        let description = "A general assistant with every tool and skill of the project.".to_owned();
+        let general = Agent { description, system_prompt: GENERAL_PROMPT.to_owned(), ..Agent::default() };
+        agents.push((GENERAL_AGENT.to_owned(), general));
     }
-    Ok(agents)
+    agents.into_iter().map(|(name, agent)| (name.clone(), Agent { name, ..agent })).collect()
 }

@@ -29,6 +29,11 @@ impl Environment {
         self.0.get(name).map(String::as_str)
     }
 
+    /// Where `PATH` has the program.
+    pub fn find_program(&self, name: &str) -> Option<std::path::PathBuf> {
+        std::env::split_paths(self.get("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }

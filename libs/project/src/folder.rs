@@ -1,23 +1,19 @@
-//! Where a project's files come from, and what is said when one cannot be used.
+//! Where a project's files come from: a folder on disk, or an app inside the binary.
 
-use serde::de::DeserializeOwned;
-use std::fmt::Display;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Component, Path, PathBuf};
 
-/// Claude Code keeps these files under `.claude/` in a repository, and at the root in a plugin.
-const HOMES: [&str; 2] = ["", ".claude/"];
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{file}: {problem}")]
-pub struct ProjectError {
-    pub file: String,
-    pub problem: String,
-}
-
+#[derive(Clone)]
 pub enum Folder {
     Disk(PathBuf),
     BuiltIn(&'static include_dir::Dir<'static>),
+}
+
+pub(crate) struct Entry {
+    pub name: String,
+    pub is_folder: bool,
 }
 
 impl Folder {
@@ -28,60 +24,95 @@ impl Folder {
         }
     }
 
-    pub(crate) fn problem(&self, file: &str, problem: impl Display) -> ProjectError {
-        let root = match self {
+    pub(crate) fn name(&self) -> &Path {
+        match self {
             Self::Disk(path) => path,
             Self::BuiltIn(app) => app.path(),
-        };
-        ProjectError { file: root.join(file).display().to_string(), problem: problem.to_string() }
+        }
     }
 
-    /// A file's text, without a byte-order mark and with `\n` line ends. `None` if there is no such file.
-    pub(crate) fn read(&self, file: &str) -> Result<Option<String>, ProjectError> {
-        let text = match self {
-            Self::BuiltIn(app) => {
-                app.get_file(app.path().join(file)).and_then(|file| file.contents_utf8()).map(str::to_owned)
-            }
-            Self::Disk(root) => match std::fs::read_to_string(root.join(file)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => None,
-                read => Some(read.map_err(|error| self.problem(file, error))?),
-            },
-        };
-        Ok(text.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    /// A file's text. `None` if there is no such file.
+    pub(crate) fn read(&self, file: &str) -> io::Result<Option<String>> {
+        match self {
+            Self::BuiltIn(app) => app.get_file(app.path().join(file)).map(|file| text_of(file.contents())).transpose(),
+            Self::Disk(root) => unless_absent(read_text(&root.join(file))),
+        }
     }
 
-    /// Reads JSON as editors write it, with comments and trailing commas.
-    pub(crate) fn read_json<T: DeserializeOwned>(&self, file: &str) -> Result<Option<T>, ProjectError> {
-        let Some(text) = self.read(file)? else { return Ok(None) };
-        jsonc_parser::parse_to_serde_value(&text, &Default::default()).map_err(|error| self.problem(file, error))
-    }
-
-    /// `name` in each place where a project may keep it.
-    pub(crate) fn places(name: &str) -> impl Iterator<Item = String> {
-        HOMES.into_iter().map(move |home| format!("{home}{name}"))
-    }
-
-    /// The Markdown files directly in `folder`, sorted.
-    pub(crate) fn markdown_in(&self, folder: &str) -> Result<Vec<String>, ProjectError> {
-        let mut paths: Vec<PathBuf> = match self {
+    /// What is directly in `folder`, sorted, less hidden files. `None` if there is no such folder.
+    pub(crate) fn entries(&self, folder: &str) -> io::Result<Option<Vec<Entry>>> {
+        let entry = |path: &Path, is_folder| Some(Entry { name: path.file_name()?.to_str()?.to_owned(), is_folder });
+        let found: Option<Vec<_>> = match self {
             Self::BuiltIn(app) => app
                 .get_dir(app.path().join(folder))
-                .iter()
-                .flat_map(|dir| dir.files())
-                .map(|file| file.path().into())
-                .collect(),
-            Self::Disk(root) => match std::fs::read_dir(root.join(folder)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-                listed => listed
-                    .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-                    .map_err(|error| self.problem(folder, error))?,
-            },
+                .map(|dir| dir.entries().iter().filter_map(|it| entry(it.path(), it.as_dir().is_some())).collect()),
+            Self::Disk(root) => {
+                let paths = std::fs::read_dir(root.join(folder))
+                    .and_then(|listed| listed.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+                unless_absent(paths)?.map(|paths| paths.iter().filter_map(|path| entry(path, path.is_dir())).collect())
+            }
         };
-        paths.sort();
-        let names = paths.iter().filter_map(|path| path.file_name()?.to_str());
-        Ok(names
-            .filter(|name| name.ends_with(".md") && !name.starts_with('.'))
-            .map(|name| format!("{folder}/{name}"))
-            .collect())
+        Ok(found.map(|mut entries| {
+            entries.retain(|entry| !entry.name.starts_with('.'));
+            entries.sort_by(|a, b| a.name.cmp(&b.name));
+            entries
+        }))
     }
+
+    /// Whether `file` exists and, once links are followed, lies under `folder`.
+    pub(crate) fn holds(&self, folder: &str, file: &str) -> bool {
+        match self {
+            Self::BuiltIn(app) => app.get_file(app.path().join(file)).is_some() && Path::new(file).starts_with(folder),
+            Self::Disk(root) => match (root.join(folder).canonicalize(), root.join(file).canonicalize()) {
+                (Ok(folder), Ok(file)) => file.starts_with(folder) && file.is_file(),
+                _ => false,
+            },
+        }
+    }
+}
+
+/// A file's text, without a byte-order mark and with `\n` line ends.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    // Opening a pipe would wait for a writer.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    text_of(&bytes)
+}
+
+fn text_of(bytes: &[u8]) -> io::Result<String> {
+    // UTF-16 with no byte-order mark is valid UTF-8, full of NULs.
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| io::Error::other("it is not UTF-8 text: save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn unless_absent<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// `path` from `folder`, with `.` and `..` worked out where they can be.
+pub(crate) fn join(folder: &str, path: &str) -> String {
+    let mut joined = PathBuf::new();
+    for part in Path::new(folder).join(path.replace('\\', "/")).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if joined.file_name().is_some() => drop(joined.pop()),
+            part => joined.push(part),
+        }
+    }
+    joined.to_string_lossy().into_owned()
+}
+
+/// The folder of `path`, and its last part.
+pub(crate) fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
 }

@@ -1,53 +1,11 @@
 //! Which tools may run, must ask, or are denied, by the rules in `settings.json`.
 
-use crate::{Folder, ProjectError};
-use serde::Deserialize;
-use serde_json::{Map, Value};
-use wildmatch::WildMatch;
+use crate::node::{Node, Shape, is_same_key};
+use crate::pattern::{Callee, Input, Pattern};
+use crate::reader::Reader;
 
-/// A tool by its real name, whatever models are shown.
-#[derive(Clone, Copy)]
-pub struct ToolName<'a> {
-    pub server: &'a str,
-    pub tool: &'a str,
-}
-
-/// `mcp__server`, `mcp__server__tool`, or a glob.
-#[derive(Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct Pattern {
-    text: String,
-    glob: WildMatch,
-}
-
-impl From<String> for Pattern {
-    fn from(text: String) -> Self {
-        Self::new(&text)
-    }
-}
-
-impl Pattern {
-    pub(crate) fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), glob: WildMatch::new(text) }
-    }
-
-    pub(crate) fn matches(&self, name: ToolName) -> bool {
-        self.after_server(name) == Some("") || self.glob.matches(&format!("mcp__{}__{}", name.server, name.tool))
-    }
-
-    fn allows(&self, name: ToolName, is_destructive: bool) -> bool {
-        // An allow rule must spell its server out, and must spell out a destructive tool too.
-        match self.after_server(name).map(|rest| (rest, rest.strip_prefix("__"))) {
-            Some((_, Some(tool))) if tool == name.tool => true,
-            Some(("", _) | (_, Some(_))) => !is_destructive && self.matches(name),
-            _ => false,
-        }
-    }
-
-    fn after_server(&self, name: ToolName) -> Option<&str> {
-        self.text.strip_prefix("mcp__")?.strip_prefix(name.server)
-    }
-}
+const LISTS: [&str; 3] = ["deny", "ask", "allow"];
+const MODE: &str = "defaultMode";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
@@ -56,76 +14,85 @@ pub enum Rule {
     Allow,
 }
 
-/// A deny or ask rule: `Tool`, or `Tool(parameter:value)`.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Restriction {
-    pattern: Pattern,
-    parameter: Option<(String, WildMatch)>,
-}
-
-impl TryFrom<String> for Restriction {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let Some((name, specifier)) = text.trim().split_once('(') else {
-            return Ok(Self { pattern: Pattern::new(text.trim()), parameter: None });
-        };
-        let parameter = specifier.strip_suffix(')').and_then(|specifier| specifier.split_once(':'));
-        // Other specifiers belong to Claude Code's own tools, such as `Bash(ls *)`, which match nothing here.
-        if parameter.is_none() && name.starts_with("mcp__") {
-            return Err(format!("the rule `{text}` must have the form `tool(parameter:value)`"));
-        }
-        let parameter = parameter.map(|(name, value)| (name.trim().to_owned(), WildMatch::new(value.trim())));
-        Ok(Self { pattern: Pattern::new(name.trim()), parameter })
-    }
-}
-
-impl Restriction {
-    fn matches(&self, name: ToolName, input: Option<&Map<String, Value>>) -> bool {
-        let has = |(parameter, wanted): &(String, WildMatch)| match input.and_then(|input| input.get(parameter)) {
-            Some(Value::String(text)) => wanted.matches(text),
-            Some(scalar @ (Value::Number(_) | Value::Bool(_))) => wanted.matches(&scalar.to_string()),
-            _ => false,
-        };
-        self.pattern.matches(name) && self.parameter.as_ref().is_none_or(has)
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Permissions {
-    deny: Vec<Restriction>,
-    ask: Vec<Restriction>,
+    deny: Vec<Pattern>,
+    ask: Vec<Pattern>,
     allow: Vec<Pattern>,
+    /// The mode `dontAsk`: what would ask the run's user is denied.
+    pub never_asks: bool,
 }
 
 impl Permissions {
     /// The rule that decides a call: deny, then ask, then allow. With no `input`, rules on parameters are passed over.
-    pub fn rule_for(&self, name: ToolName, is_destructive: bool, input: Option<&Map<String, Value>>) -> Option<Rule> {
-        if self.deny.iter().any(|rule| rule.matches(name, input)) {
+    /// `Agent` and `Skill` run unless a rule says otherwise, so they get no `Allow`.
+    pub fn rule_for<'a>(
+        &self,
+        callee: impl Into<Callee<'a>>,
+        is_destructive: bool,
+        input: Option<&Input>,
+    ) -> Option<Rule> {
+        let callee = callee.into();
+        if self.deny.iter().any(|rule| rule.restricts(callee, input)) {
             Some(Rule::Deny)
-        } else if self.ask.iter().any(|rule| rule.matches(name, input)) {
+        } else if self.ask.iter().any(|rule| rule.restricts(callee, input)) {
             Some(Rule::Ask)
         } else {
-            self.allow.iter().any(|pattern| pattern.allows(name, is_destructive)).then_some(Rule::Allow)
+            let Callee::Mcp(name) = callee else { return None };
+            self.allow.iter().any(|rule| rule.allows(name, is_destructive)).then_some(Rule::Allow)
         }
     }
 
-    pub(crate) fn load(folder: &Folder) -> Result<Self, ProjectError> {
-        #[derive(Deserialize)]
-        struct File {
-            #[serde(default)]
-            permissions: Permissions,
-        }
-        let mut all = Self::default();
-        for file in Folder::places("settings.json").chain(Folder::places("settings.local.json")) {
-            if let Some(File { permissions }) = folder.read_json(&file)? {
-                all.deny.extend(permissions.deny);
-                all.ask.extend(permissions.ask);
-                all.allow.extend(permissions.allow);
+    /// Whether every call of it is denied, so that a model need not be told of it.
+    pub fn denies(&self, callee: Callee) -> bool {
+        self.deny.iter().any(|rule| rule.restricts(callee, None))
+    }
+
+    pub(crate) fn may_restrict(&self, callee: Callee) -> bool {
+        self.deny.iter().chain(&self.ask).any(|rule| rule.names(callee))
+    }
+
+    /// Adds the `permissions` of one settings file.
+    pub(crate) fn add(&mut self, reader: &mut Reader, node: &Node) {
+        let fields = reader.fields(node, &[LISTS[0], LISTS[1], LISTS[2], MODE], &[]);
+        // Passed over, a misspelt `deny` would let its tools through.
+        if let Shape::Map(entries) = &node.shape {
+            let is_known = |key: &str| LISTS.iter().any(|list| is_same_key(key, list));
+            let has_rules = |entry: &&Node| {
+                let is_rule = |item: &Node| matches!(&item.shape, Shape::Text(it) if it.contains("mcp__"));
+                !is_known(&entry.key) && !entry.key.starts_with(['_', '/']) && entry.items().iter().any(is_rule)
+            };
+            for stray in entries.iter().filter(has_rules) {
+                reader.error(&stray.place, format!("rules go under `deny`, `ask` or `allow`, not `{}`", stray.key));
             }
         }
-        Ok(all)
+        self.deny.extend(reader.tool_patterns(fields.get("deny")));
+        self.ask.extend(reader.tool_patterns(fields.get("ask")));
+        self.allow.extend(allowances(reader, fields.get("allow")));
+        if let Some((mode, node)) = reader.word(&fields, MODE).zip(fields.get(MODE)) {
+            self.never_asks = is_same_key(&mode, "dontAsk");
+            if !self.never_asks && !["default", "manual"].contains(&mode.as_str()) {
+                reader.ignored(&node.place, format!("the mode `{mode}` changes nothing: only rules let a tool run"));
+            }
+        }
     }
+}
+
+/// Allow rules, or a skill's `allowed-tools`.
+pub(crate) fn allowances(reader: &mut Reader, node: Option<&Node>) -> Vec<Pattern> {
+    let mut rules = Vec::new();
+    for item in node.iter().flat_map(|node| node.items()) {
+        for rule in reader.tool_patterns(Some(item)) {
+            let server = rule.name.strip_prefix("mcp__").unwrap_or(&rule.name).split("__").next().unwrap_or_default();
+            if server.contains(['*', '?']) {
+                reader
+                    .ignored(&item.place, format!("`{rule}` allows nothing: name the server, as in `mcp__server__*`"));
+            } else if rule.is_mcp() && rule.specifier.is_some() {
+                reader
+                    .ignored(&item.place, format!("`{rule}` allows nothing: parameters work only in `deny` and `ask`"));
+            }
+            rules.push(rule);
+        }
+    }
+    rules
 }

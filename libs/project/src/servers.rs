@@ -1,111 +1,177 @@
-//! `.mcp.json`: how to reach each MCP server.
+//! `.mcp.json`, or Cursor's or VS Code's file in its place: how to reach each MCP server.
 
-use crate::{Environment, Folder, ProjectError};
-use regex::Regex;
-use serde::Deserialize;
+use crate::home::Home;
+use crate::node::{Fields, Node, Shape};
+use crate::reader::Reader;
+use crate::variables::{EntryError, Variables};
+use crate::{Environment, Place, Roots, arguments, folder};
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-const FILE: &str = ".mcp.json";
+/// Only the first that exists is read: beside `.mcp.json`, an editor's servers are a developer's own.
+const FILES: [&str; 5] = [".mcp.json", "mcp.json", ".claude/.mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"];
+const WRAPPERS: [&str; 2] = ["mcpServers", "servers"];
+const KEYS: [&str; 12] = [
+    "type",
+    "transport",
+    "command",
+    "args",
+    "env",
+    "envFile",
+    "cwd",
+    "url",
+    "headers",
+    "timeout",
+    "shared",
+    "disabled",
+];
+const HARMLESS: [&str; 5] = ["description", "gallery", "name", "note", "version"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid"));
-
 /// A server as the file spells it, with its variables not yet expanded.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct ServerEntry {
-    #[serde(rename = "type")]
+    pub place: Place,
     kind: Option<String>,
     command: Option<String>,
-    #[serde(default)]
     args: Vec<String>,
-    #[serde(default)]
     env: BTreeMap<String, String>,
+    cwd: Option<String>,
     url: Option<String>,
-    #[serde(default)]
     headers: BTreeMap<String, String>,
+    roots: Roots,
     /// For each call.
-    #[serde(default = "default_timeout", deserialize_with = "milliseconds")]
     pub timeout: Duration,
     /// Whether all users may share one session of a server that keeps state.
-    #[serde(default)]
     pub shared: bool,
 }
 
 /// Holds secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub enum Transport {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: Option<String> },
     Http { url: String, headers: BTreeMap<String, String> },
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum ServerError {
-    #[error("its entry uses ${{{0}}}, which is not set: set it, or write ${{{0}:-default}}")]
-    Unset(String),
-    #[error("its entry uses ${{{0}}}, but Caravan's own variables are never passed on")]
-    Reserved(String),
-    #[error("the transport `{0}` is not supported: use `stdio` or `http`")]
-    Unsupported(String),
-    #[error("its entry has no `{0}`")]
-    Missing(&'static str),
-}
-
 impl ServerEntry {
+    /// Whether the two say the same, wherever they stand.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        *self == Self { place: self.place.clone(), ..other.clone() }
+    }
+
     /// A failure costs only this server.
-    pub fn resolve(&self, environment: &Environment) -> Result<Transport, ServerError> {
-        let expand = |text: &String| expand(text, environment);
-        let expand_values = |map: &BTreeMap<String, String>| {
-            map.iter().map(|(name, value)| Ok((name.clone(), expand(value)?))).collect::<Result<_, ServerError>>()
-        };
+    pub fn resolve(&self, environment: &Environment) -> Result<Transport, EntryError> {
+        let variables = Variables { environment, roots: &self.roots };
+        let required = |value: &Option<String>, key| variables.expand(value.as_ref().ok_or(EntryError::Missing(key))?);
         match self.kind.as_deref().unwrap_or(if self.url.is_some() { "http" } else { "stdio" }) {
             "stdio" => Ok(Transport::Stdio {
-                command: expand(self.command.as_ref().ok_or(ServerError::Missing("command"))?)?,
-                args: self.args.iter().map(expand).collect::<Result<_, _>>()?,
-                env: expand_values(&self.env)?,
+                command: required(&self.command, "command")?,
+                args: self.args.iter().map(|arg| variables.expand(arg)).collect::<Result<_, _>>()?,
+                env: variables.expand_values(&self.env)?,
+                cwd: self.cwd.as_ref().map(|cwd| variables.expand(cwd)).transpose()?,
             }),
-            "http" | "streamable-http" => Ok(Transport::Http {
-                url: expand(self.url.as_ref().ok_or(ServerError::Missing("url"))?)?,
-                headers: expand_values(&self.headers)?,
+            "http" | "streamable-http" | "streamable_http" | "streamablehttp" => Ok(Transport::Http {
+                url: required(&self.url, "url")?,
+                headers: variables.expand_values(&self.headers)?,
             }),
-            other => Err(ServerError::Unsupported(other.to_owned())),
+            other => Err(EntryError::Unsupported(other.to_owned())),
         }
+    }
+
+    fn read(reader: &mut Reader, home: &Home, node: &Node) -> Option<Self> {
+        let fields = reader.fields(node, &KEYS, &HARMLESS);
+        if reader.flag(&fields, "disabled") == Some(true) {
+            reader.ignored(&node.place, format!("the server `{}` is disabled", node.key));
+            return None;
+        }
+        let (command, args) = command_line(reader, home, &fields);
+        let mut env = env_file(reader, home, &fields);
+        env.extend(reader.string_map(fields.get("env")));
+        let milliseconds = reader.count(&fields, "timeout").map(|count| u64::from(count.get()));
+        if let Some((short, timeout)) = milliseconds.filter(|count| *count < 1000).zip(fields.get("timeout")) {
+            reader.degraded(&timeout.place, format!("`timeout` is in milliseconds, so each call gets only {short} ms"));
+        }
+        Some(Self {
+            place: node.place.clone(),
+            kind: reader
+                .word(&fields, "type")
+                .or_else(|| reader.word(&fields, "transport"))
+                .map(|it| it.to_lowercase()),
+            command,
+            args,
+            env,
+            cwd: reader.word(&fields, "cwd"),
+            url: reader.word(&fields, "url"),
+            headers: reader.string_map(fields.get("headers")),
+            roots: home.roots(reader),
+            timeout: milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis),
+            shared: reader.flag(&fields, "shared").unwrap_or(false),
+        })
     }
 }
 
-fn expand(text: &str, environment: &Environment) -> Result<String, ServerError> {
-    let (mut expanded, mut copied) = (String::new(), 0);
-    for found in VARIABLE.captures_iter(text) {
-        let (whole, name, default) = (found.get_match(), &found[1], found.get(2).map(|default| default.as_str()));
-        if name.starts_with("CARAVAN_") {
-            return Err(ServerError::Reserved(name.to_owned()));
-        }
-        let value = environment.get(name).or(default).or(environment.get_even_if_empty(name));
-        expanded.push_str(&text[copied..whole.start()]);
-        expanded.push_str(value.ok_or_else(|| ServerError::Unset(name.to_owned()))?);
-        copied = whole.end();
-    }
-    Ok(expanded + &text[copied..])
-}
-
-pub(crate) fn load(folder: &Folder) -> Result<BTreeMap<String, ServerEntry>, ProjectError> {
-    let Some(mut file) = folder.read_json::<serde_json::Map<_, _>>(FILE)? else { return Ok(BTreeMap::new()) };
-    // Plugins leave the wrapper out.
-    let servers = file.remove("mcpServers").unwrap_or_else(|| file.into());
-    let servers = servers.as_object().ok_or_else(|| folder.problem(FILE, "`mcpServers` must be an object"))?;
-    let entry = |(name, entry): (&String, _)| match ServerEntry::deserialize(entry) {
-        Ok(entry) => Ok((name.clone(), entry)),
-        Err(error) => Err(folder.problem(FILE, format!("server `{name}`: {error}"))),
+/// Cursor takes a whole command line as `command`.
+fn command_line(reader: &mut Reader, home: &Home, fields: &Fields) -> (Option<String>, Vec<String>) {
+    let split = |line: &str| arguments::words(line).into_iter().map(str::to_owned).collect::<Vec<_>>();
+    let args = match fields.get("args") {
+        Some(Node { shape: Shape::Text(line), .. }) => split(line),
+        list => reader.strings(list),
     };
-    servers.iter().map(entry).collect()
+    match reader.word(fields, "command") {
+        Some(line) if args.is_empty() && line.contains(' ') && !reader.has_file(&folder::join(&home.folder, &line)) => {
+            let mut words = split(&line);
+            (Some(words.remove(0)), words)
+        }
+        command => (command, args),
+    }
 }
 
-fn default_timeout() -> Duration {
-    DEFAULT_TIMEOUT
+fn env_file(reader: &mut Reader, home: &Home, fields: &Fields) -> BTreeMap<String, String> {
+    let Some((path, node)) = reader.word(fields, "envFile").zip(fields.get("envFile")) else { return BTreeMap::new() };
+    let file = folder::join(&home.folder, path.trim_start_matches("${workspaceFolder}/"));
+    let Some(text) = reader.text(&file) else {
+        reader.degraded(&node.place, format!("`{file}` does not exist, so the server starts without its variables"));
+        return BTreeMap::new();
+    };
+    let variable = |line: &str| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let value = match value.trim() {
+            quoted if quoted.starts_with(['"', '\'']) => arguments::words(quoted).first().copied()?,
+            bare => bare.split(" #").next()?.trim(),
+        };
+        (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.to_owned()))
+    };
+    text.lines().filter_map(variable).collect()
 }
 
-fn milliseconds<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    std::num::NonZeroU32::deserialize(input).map(|count| Duration::from_millis(count.get().into()))
+pub(crate) fn load(reader: &mut Reader, homes: &[Home]) -> BTreeMap<String, ServerEntry> {
+    let mut servers = BTreeMap::new();
+    for home in homes {
+        let mut files: Vec<_> = FILES.map(|file| folder::join(&home.folder, file)).into();
+        files.retain(|file| reader.has_file(file));
+        for unread in files.split_off(files.len().min(1)) {
+            reader.ignored(&Place::file(&unread), format!("servers are read from {} alone", files[0]));
+        }
+        for document in home.documents(reader, "mcpServers", files) {
+            for node in entries(reader, &document) {
+                let name = home.plugin.as_ref().map_or(node.key.clone(), |it| format!("plugin_{it}_{}", node.key));
+                if let Some(entry) = ServerEntry::read(reader, home, node) {
+                    servers.entry(name).or_insert(entry);
+                }
+            }
+        }
+    }
+    servers
+}
+
+/// Plugins leave the wrapper out.
+fn entries<'n>(reader: &mut Reader, document: &'n Node) -> Vec<&'n Node> {
+    let entries: Vec<_> = if WRAPPERS.iter().any(|wrapper| document.child(wrapper).is_some()) {
+        let fields = reader.fields(document, &WRAPPERS, &["inputs", "description"]);
+        WRAPPERS.iter().filter_map(|wrapper| fields.get(wrapper)).flat_map(|node| reader.entries(node)).collect()
+    } else {
+        reader.entries(document).iter().collect()
+    };
+    let is_remark = |node: &Node| node.key.starts_with(['$', '_', '/']) && !matches!(node.shape, Shape::Map(_));
+    entries.into_iter().filter(|node| !is_remark(node)).collect()
 }

@@ -1,7 +1,8 @@
 //! `caravan.toml`: what Claude Code's formats have no place for.
 
-use crate::permissions::{Pattern, ToolName};
-use crate::{Folder, ModelPrices, ProjectError};
+use crate::pattern::{Callee, Pattern};
+use crate::reader::Reader;
+use crate::{ModelPrices, Place};
 use caravan_chassis::money::parse_usd;
 use caravan_proto::common::Role;
 use serde::{Deserialize, Deserializer, de};
@@ -14,6 +15,8 @@ pub(crate) const FILE: &str = "caravan.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub default_agent: Option<String>,
+    /// Folders, from the project's root.
+    plugins: Vec<toml::Spanned<String>>,
     pub limits: Limits,
     pub users: crate::identity::UserSettings,
     pub oidc: Option<crate::identity::OidcSettings>,
@@ -94,18 +97,32 @@ impl<'de> Deserialize<'de> for Usd {
 
 impl Settings {
     /// The role that a tool's approval is reserved for, if it is.
-    pub fn approver_for(&self, tool: ToolName) -> Option<Role> {
-        self.approvers.iter().filter(|(pattern, _)| pattern.matches(tool)).map(|(_, role)| *role).max()
+    pub fn approver_for<'a>(&self, callee: impl Into<Callee<'a>>) -> Option<Role> {
+        let callee = callee.into();
+        self.approvers.iter().filter(|(pattern, _)| pattern.withholds(callee)).map(|(_, role)| *role).max()
     }
 
-    pub(crate) fn load(folder: &Folder) -> Result<Self, ProjectError> {
-        toml::from_str(&folder.read(FILE)?.unwrap_or_default()).map_err(|error| folder.problem(FILE, error))
+    pub(crate) fn may_reserve(&self, callee: Callee) -> bool {
+        self.approvers.iter().any(|(pattern, _)| pattern.names(callee))
+    }
+
+    /// The settings, and where they name each plugin.
+    pub(crate) fn load(reader: &mut Reader) -> (Self, Vec<(Place, String)>) {
+        let text = reader.text(FILE).unwrap_or_default();
+        let place = |span: std::ops::Range<usize>| Place::offset(FILE, &text, span.start);
+        let settings: Self = toml::from_str(&text).unwrap_or_else(|error| {
+            reader.error(&error.span().map_or(Place::file(FILE), place), error.message());
+            Self::default()
+        });
+        reader.patterns.extend(settings.approvers.iter().map(|(pattern, _)| (Place::file(FILE), pattern.clone())));
+        let plugins = settings.plugins.iter().map(|path| (place(path.span()), path.get_ref().clone())).collect();
+        (settings, plugins)
     }
 }
 
 fn approvers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Pattern, Role)>, D::Error> {
     let reserve = |(tool, role): (String, Role)| match role {
-        Role::Staff | Role::Admin => Ok((Pattern::new(&tool), role)),
+        Role::Staff | Role::Admin => Ok((Pattern::parse(&tool).map_err(de::Error::custom)?, role)),
         _ => Err(de::Error::custom(format!("the approver of `{tool}` must be `staff` or `admin`"))),
     };
     BTreeMap::deserialize(input)?.into_iter().map(reserve).collect()

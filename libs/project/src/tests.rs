@@ -51,13 +51,10 @@ fn an_empty_tool_list_means_none_and_an_absent_one_means_all() {
 #[test]
 fn a_broken_file_is_named_with_its_line() {
     let agent = problem(&[("agents/main.md", "---\nname: main\nmaxTurns: many\n---\n")]);
-    assert!(agent.contains("main.md") && agent.contains("line 3"), "{agent}");
+    assert!(agent.contains("main.md:3: "), "{agent}");
     let settings = problem(&[("caravan.toml", "[limits]\nmax_cost = 1\n")]);
-    assert!(
-        settings.contains("caravan.toml") && settings.contains("line 2") && settings.contains("max_cost_usd"),
-        "{settings}"
-    );
-    assert!(problem(&[(".mcp.json", "{\n\"mcpServers\": {]}")]).contains("line 2"));
+    assert!(settings.contains("caravan.toml:2: ") && settings.contains("max_cost_usd"), "{settings}");
+    assert!(problem(&[(".mcp.json", "{\n\"mcpServers\": {]}")]).contains(".mcp.json:2: "));
     assert!(problem(&[("caravan.toml", "default_agent = 'x'")]).contains("no agent has that name"));
 }
 
@@ -77,8 +74,8 @@ fn variables_expand_with_defaults_and_caravans_own_never_do() {
 
     assert!(matches!(resolve("good"), Ok(Transport::Stdio { args, .. }) if args == ["a/b/"]));
     assert_eq!(project.servers["good"].timeout, Duration::from_millis(1500));
-    assert_eq!(resolve("unset").err(), Some(ServerError::Unset("UNSET".into())));
-    assert_eq!(resolve("ours").err(), Some(ServerError::Reserved("CARAVAN_MESH_KEY".into())));
+    assert_eq!(resolve("unset").err(), Some(EntryError::Unset("UNSET".into())));
+    assert_eq!(resolve("ours").err(), Some(EntryError::Reserved("CARAVAN_MESH_KEY".into())));
 }
 
 #[test]

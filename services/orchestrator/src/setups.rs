@@ -41,7 +41,12 @@ impl Setups {
         let key = (agent.name.clone(), caller.role);
         let known = self.current.lock().get(&key).cloned();
         let known_version = known.as_ref().map(|known| known.toolset_version.clone()).unwrap_or_default();
-        let request = GetToolsetRequest { caller: Some(caller.clone()), agent: agent.name.clone(), known_version };
+        let request = GetToolsetRequest {
+            caller: Some(caller.clone()),
+            agent: agent.name.clone(),
+            known_version,
+            ancestors: Vec::new(),
+        };
         let toolset = twice(|| async { self.peers.bridge().get_toolset(request.clone()).await }).await?;
         let current = known.filter(|known| known.toolset_version == toolset.version).unwrap_or_else(|| {
             let choice = self.models.of(agent);

@@ -154,7 +154,7 @@ impl Bridge {
 }
 
 fn ask(approver: Role) -> Outcome {
-    Outcome::ApprovalNeeded(ApprovalNeeded { approver: approver.into() })
+    Outcome::ApprovalNeeded(ApprovalNeeded { approver: approver.into(), input: String::new() })
 }
 
 fn refused(reason: &str) -> CallResult {

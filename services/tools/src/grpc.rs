@@ -15,7 +15,8 @@ use caravan_proto::tools::tool_service_server::ToolService;
 use caravan_proto::tools::{
     Call, CallToolRequest, CallToolResponse, CloseCallRequest, CloseCallResponse, GetToolsetRequest,
     GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListToolsRequest, ListToolsResponse, Permission,
-    ReadResultRequest, ReadResultResponse, ResolveCallRequest, ResolveCallResponse, Tool,
+    ReadResultRequest, ReadResultResponse, ResolveCallRequest, ResolveCallResponse, RunHooksRequest, RunHooksResponse,
+    Tool, VetCallRequest, VetCallResponse,
 };
 use caravan_proto::unix_ms;
 use tonic::{Code, Request, Response, Status};
@@ -48,6 +49,14 @@ impl BridgeService for Bridge {
         let if_unsent =
             if_unsent.unwrap_or_else(|| result::with_text(CallStatus::Cancelled, "The call was cancelled."));
         Ok(Response::new(CloseCallResponse { result: Some(self.close(caller, call, if_unsent).await?) }))
+    }
+
+    async fn vet_call(&self, _: Request<VetCallRequest>) -> Answer<VetCallResponse> {
+        Err(Status::unimplemented("calls of `Agent` and `Skill` cannot be vetted yet"))
+    }
+
+    async fn run_hooks(&self, _: Request<RunHooksRequest>) -> Answer<RunHooksResponse> {
+        Err(Status::unimplemented("hooks cannot be run yet"))
     }
 }
 

@@ -209,6 +209,7 @@ impl Scope {
             input: request.input,
             max_result_bytes,
             decision,
+            ..Call::default()
         }
     }
 }

@@ -63,18 +63,24 @@ impl<'a> Dialer<'a> {
     pub(super) fn endpoint(&self, server: &str, entry: &ServerEntry) -> Result<Endpoint, String> {
         let transport = entry.resolve(self.environment).map_err(|error| error.to_string())?;
         let (place, settings) = match &transport {
-            Transport::Stdio { command, args, env } => (format!("{command} {}", args.join(" ")), env),
+            Transport::Stdio { command, args, env, .. } => (format!("{command} {}", args.join(" ")), env),
             Transport::Http { url, headers } => (url.clone(), headers),
         };
         let secrets = self.secrets(&place, settings);
         let route = match transport {
-            Transport::Stdio { command, args, env } => Route::Stdio(self.program(&command, args, env)?),
+            Transport::Stdio { command, args, env, cwd } => Route::Stdio(self.program(&command, args, env, cwd)?),
             Transport::Http { url, headers } => Route::Http(Box::new(self.address(url, &headers)?)),
         };
         Ok(Endpoint { server: server.to_owned(), fingerprint: ids::content_hash(place), route, secrets })
     }
 
-    fn program(&self, command: &str, args: Vec<String>, named: BTreeMap<String, String>) -> Result<Program, String> {
+    fn program(
+        &self,
+        command: &str,
+        args: Vec<String>,
+        named: BTreeMap<String, String>,
+        cwd: Option<String>,
+    ) -> Result<Program, String> {
         let path = match (command, &self.root) {
             ("caravan", _) => std::env::current_exe().map_err(|error| format!("cannot find this binary: {error}"))?,
             (_, Some(root)) if command.contains('/') => root.join(command),
@@ -82,7 +88,8 @@ impl<'a> Dialer<'a> {
         };
         let inherited = self.environment.iter().filter(|(name, _)| INHERITED.contains(name));
         let env = inherited.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(named).collect();
-        Ok(Program { path, args, env, folder: self.root.clone() })
+        let folder = cwd.map(|cwd| self.root.clone().unwrap_or_default().join(cwd)).or_else(|| self.root.clone());
+        Ok(Program { path, args, env, folder })
     }
 
     fn address(&self, url: String, headers: &BTreeMap<String, String>) -> Result<Address, String> {

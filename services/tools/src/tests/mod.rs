@@ -131,7 +131,7 @@ fn call(tool: &str, input: Value) -> Call {
         tool: format!("mcp__t__{tool}"),
         input: input.to_string(),
         max_result_bytes: 10_000,
-        decision: None,
+        ..Call::default()
     }
 }
 
@@ -187,7 +187,8 @@ impl Client {
     }
 
     async fn toolset(&self, agent: &str, known_version: &str) -> GetToolsetResponse {
-        let request = GetToolsetRequest { caller: None, agent: agent.into(), known_version: known_version.into() };
+        let request =
+            GetToolsetRequest { agent: agent.into(), known_version: known_version.into(), ..Default::default() };
         self.0.bridge().get_toolset(request).await.unwrap().into_inner()
     }
 
