@@ -72,4 +72,12 @@ async fn an_idempotency_key_makes_one_run_for_each_caller() {
     assert_eq!(ann.submit("stay").await.problem(), (409, "idempotency_key_reused"));
     assert_eq!((world.model.requests().len(), ann.list("/v1/conversations").await.len()), (1, 1));
     assert_ne!(bob.ask(request).await.run_id(), runs[0].run_id());
+
+    // Repeats collide inside each replica's batch and between the replicas, in an order that varies.
+    for round in 0..30 {
+        let doors = doors.each_ref().map(|door| door.header("idempotency-key", &round.to_string()));
+        let answers = join_all((0..8).map(|number| doors[number % 2].submit("go"))).await;
+        let runs = Vec::from_iter(answers.into_iter().map(Answer::ok));
+        assert_eq!(column(&runs, "id"), [text(&runs[0]["id"]); 8]);
+    }
 }

@@ -57,13 +57,20 @@ async fn drain<B: Batched>(store: B, mut waiting: mpsc::UnboundedReceiver<(B::It
             // One bad item must not fail its neighbours.
             Err(_) => {
                 for (item, answer) in items.chunks(1).zip(answers) {
-                    let output =
-                        apply(&store, item).await.and_then(|mut outputs| outputs.pop().ok_or(DbError::Stopped));
-                    drop(answer.send(output));
+                    drop(answer.send(apply_alone(&store, item).await));
                 }
             }
         }
     }
+}
+
+/// An item can lose a race for a unique key to another replica. Its second try sees the winner's row.
+async fn apply_alone<B: Batched>(store: &B, item: &[B::Item]) -> Result<B::Output, DbError> {
+    let outputs = match apply(store, item).await {
+        Err(error) if !error.is_outage() => apply(store, item).await,
+        first => first,
+    };
+    outputs?.pop().ok_or(DbError::Stopped)
 }
 
 async fn apply<B: Batched>(store: &B, items: &[B::Item]) -> Result<Vec<B::Output>, DbError> {
@@ -83,8 +90,14 @@ mod tests {
         type Output = i64;
 
         async fn apply(&self, items: &[i64]) -> Result<Vec<i64>, DbError> {
-            self.0.lock().push(items.len());
-            if items.contains(&13) { Err(DbError::NulInText) } else { Ok(items.iter().map(|n| n * 2).collect()) }
+            let mut sizes = self.0.lock();
+            sizes.push(items.len());
+            let loses_a_race = items.contains(&7) && sizes.len() <= 2;
+            if items.contains(&13) || loses_a_race {
+                Err(DbError::NulInText)
+            } else {
+                Ok(items.iter().map(|n| n * 2).collect())
+            }
         }
     }
 
@@ -98,5 +111,12 @@ mod tests {
         assert_eq!(values(submit_all([1, 2, 3]).await), [Some(2), Some(4), Some(6)]);
         assert_eq!(*sizes.lock(), [3]);
         assert_eq!(values(submit_all([12, 13, 14]).await), [Some(24), None, Some(28)]);
+    }
+
+    #[tokio::test]
+    async fn an_item_that_fails_with_its_batch_and_then_loses_a_race_is_still_applied() {
+        let batcher = Batcher::start(Doubler(Arc::default()));
+        let (first, second) = tokio::join!(batcher.submit(7), batcher.submit(8));
+        assert_eq!((first.unwrap(), second.unwrap()), (14, 16));
     }
 }

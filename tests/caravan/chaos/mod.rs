@@ -69,6 +69,7 @@ async fn no_run_is_lost_and_nothing_is_booked_twice() {
     let bookings = check_bookings(&world, caravan, &trips, &outcomes).await;
     let ledger = caravan.balanced_ledger().await;
     assert_eq!(world.model.refusals(), [""; 0], "a history was not valid");
+    assert_eq!(world.log_lines().into_iter().find(|line| line["level"] == "ERROR"), None);
 
     open_at_faults.sort_unstable();
     let count = |counted: fn(&Outcome) -> usize| outcomes.iter().map(counted).sum::<usize>();
