@@ -69,7 +69,9 @@ async fn no_run_is_lost_and_nothing_is_booked_twice() {
     let bookings = check_bookings(&world, caravan, &trips, &outcomes).await;
     let ledger = caravan.balanced_ledger().await;
     assert_eq!(world.model.refusals(), [""; 0], "a history was not valid");
-    assert_eq!(world.log_lines().into_iter().find(|line| line["level"] == "ERROR"), None);
+    // The database driver reports each crash as an error. Caravan's own errors mean a bug.
+    let is_bug = |line: &Value| line["level"] == "ERROR" && text(&line["target"]).starts_with("caravan");
+    assert_eq!(world.log_lines().into_iter().find(is_bug), None);
 
     open_at_faults.sort_unstable();
     let count = |counted: fn(&Outcome) -> usize| outcomes.iter().map(counted).sum::<usize>();
