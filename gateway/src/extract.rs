@@ -70,7 +70,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// A JSON object, whatever the `Content-Type`: `curl -d` sends another, and a key is never sent by a browser unasked.
+/// A JSON object, whatever the `Content-Type`: `curl -d` sends another, and a forged form lacks the CSRF header.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {

@@ -5,22 +5,46 @@ mod layers;
 mod openapi;
 mod relay;
 mod routes;
+mod sessions;
 mod sse;
 
-use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
+use axum::{Extension, Router};
 use bytes::Bytes;
 use caravan_chassis::grpc::{Authenticator, Peers};
 use caravan_chassis::problem::Problem;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use std::sync::Arc;
+
+/// What browsers are told about this Caravan.
+#[derive(Clone)]
+pub struct Site {
+    /// With no slash at its end. Links are built on this, and never on a request's `Host`.
+    pub public_url: Arc<str>,
+    pub is_demo: bool,
+}
+
+impl Site {
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.public_url)
+    }
+
+    fn is_https(&self) -> bool {
+        self.public_url.starts_with("https://")
+    }
+}
 
 /// Adds the HTTP API to the routes that a process already serves.
-pub fn mount(process_routes: Router, peers: &Peers, keys: Authenticator) -> Router {
-    let (api, description) = routes::all().split_for_parts();
+pub fn mount(process_routes: Router, peers: &Peers, keys: Authenticator, site: Site) -> Router {
+    let (api, description) = routes::all()
+        .route_layer(from_fn_with_state(keys, layers::authenticate))
+        .route_layer(from_fn_with_state(site.clone(), sessions::layer))
+        .merge(routes::public())
+        .split_for_parts();
     let description = Bytes::from(openapi::complete(description).to_string());
-    api.route_layer(from_fn_with_state(keys, layers::authenticate))
+    api.route_layer(Extension(site))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)

@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     fn document() -> Value {
-        complete(crate::routes::all().into_openapi())
+        complete(crate::routes::all().merge(crate::routes::public()).into_openapi())
     }
 
     #[test]

@@ -1,18 +1,21 @@
 //! Every role in one process: `caravan up`, and the mesh that a terminal client hosts for itself.
 
 use super::process::{self, Process};
-use super::settings::{self, BOOTSTRAP_KEY, MESH_KEY, ProjectSource, Storage};
+use super::settings::{self, BOOTSTRAP_KEY, Listening, ProjectSource, Storage};
 use crate::cli::UpArgs;
 use crate::data::{BOOTSTRAP_KEY_FILE, DataFolder, MESH_KEY_FILE, Notice};
 use crate::signals::Signals;
 use crate::terminal::shell_word;
 use anyhow::Result;
 use caravan_chassis::db::Location;
-use caravan_chassis::grpc::{InMemory, Peers};
+use caravan_chassis::grpc::{InMemory, Peers, with_timeout};
 use caravan_chassis::telemetry::{self, Telemetry};
+use caravan_chassis::tls::{Acceptor, Tls};
 use caravan_chassis::{env_var, http_server};
+use caravan_gateway::Site;
 use caravan_orchestrator::Options;
 use caravan_project::Environment;
+use caravan_proto::billing::CreateLoginLinkRequest;
 use caravan_sim::Demo;
 use std::io::{Write, stderr, stdout};
 use std::net::SocketAddr;
@@ -20,12 +23,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const READY_POLL: Duration = Duration::from_millis(10);
+const LINK_TIMEOUT: Duration = Duration::from_secs(10);
 /// The starts of the variables that choose a model or reach a provider.
 const REAL_SETTINGS: [&str; 6] = ["CARAVAN_MODEL", "ANTHROPIC_", "OPENAI_", "DUFFEL_", "AMADEUS_", "OPEN_METEO_"];
 
 pub struct AllInOne {
     pub url: String,
     pub admin_key: String,
+    site: Site,
     peers: Peers,
     process: Process,
     storage: Storage,
@@ -37,20 +42,22 @@ impl AllInOne {
     pub async fn start(
         source: &ProjectSource,
         listen: SocketAddr,
+        tls: Option<Acceptor>,
         data: &DataFolder,
         logs: Box<dyn Write + Send>,
     ) -> Result<Self> {
         let telemetry = telemetry::init(if data.is_demo { "caravan-demo" } else { "caravan" }, logs)?;
         let project = Arc::new(source.load()?);
         let listener = process::bind(listen)?;
-        let address = listener.local_addr()?;
+        let listening = Listening { address: listener.local_addr()?, has_tls: tls.is_some() };
+        let site = settings::site(listening, data.is_demo)?;
         data.create()?;
-        let key = |variable, file, prefix| match settings::given_key(variable)? {
-            Some(given) => Ok(given),
-            None => settings::vetted_key(data.key(file, prefix)?, file),
+        let generated = |file, prefix| settings::vetted_key(data.key(file, prefix)?, file);
+        let admin_key = settings::given_key(BOOTSTRAP_KEY)?.map_or_else(|| generated(BOOTSTRAP_KEY_FILE, "cvn"), Ok)?;
+        let mesh_key = match settings::given_mesh_key()? {
+            Some(given) => given,
+            None => settings::mesh_key(&generated(MESH_KEY_FILE, "mesh")?)?,
         };
-        let admin_key = key(BOOTSTRAP_KEY, BOOTSTRAP_KEY_FILE, "cvn")?;
-        let mesh_key = settings::mesh_key(&key(MESH_KEY, MESH_KEY_FILE, "mesh")?)?;
         let storage = Storage::of_mesh(data)?;
         let [conversations, billing, tools] = super::migrated(&storage.location).await?;
 
@@ -68,19 +75,19 @@ impl AllInOne {
         let options = Options {
             project: project.clone(),
             environment: environment.clone(),
-            advertise_url: settings::advertise_url(address, matches!(storage.location, Location::Postgres(_)))?,
+            advertise_url: settings::advertise_url(listening, matches!(storage.location, Location::Postgres(_)))?,
             alone: storage.is_alone(),
             demo: data.is_demo,
         };
-        // First, as it is the one that can refuse: no MCP server has been started yet.
+        // Those that can refuse come first: no MCP server has been started yet.
+        caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
         caravan_conversations::register(&mut server, conversations);
-        caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key));
         process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project, environment));
-        let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys);
-        tokio::spawn(http_server::serve(listener, routes));
-        let url = settings::local_url(address);
-        Ok(Self { url, admin_key, peers, process, storage, _demo: demo, _telemetry: telemetry })
+        let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
+        tokio::spawn(http_server::serve_over(tls, listener, routes));
+        let url = settings::local_url(listening);
+        Ok(Self { url, admin_key, site, peers, process, storage, _demo: demo, _telemetry: telemetry })
     }
 
     /// Waits until a run can be served.
@@ -90,9 +97,15 @@ impl AllInOne {
         }
     }
 
+    async fn login_link(&self) -> Result<String> {
+        let mut request = with_timeout(CreateLoginLinkRequest::default(), LINK_TIMEOUT);
+        request.metadata_mut().insert("authorization", format!("Bearer {}", self.admin_key).parse()?);
+        Ok(self.site.url(&self.peers.admin().create_login_link(request).await?.into_inner().url))
+    }
+
     /// A further signal ends the wait. The next start then treats this process as crashed, which is safe.
     pub async fn stop(self, signals: &mut Signals) {
-        signals.unless_stopped(self.process.stop()).await;
+        signals.unless_stopped(self.process.stop(Duration::ZERO)).await;
     }
 }
 
@@ -106,14 +119,17 @@ pub async fn up(args: UpArgs) -> Result<()> {
     let mut signals = Signals::catch()?;
     let source = ProjectSource::find(args.project.as_deref())?;
     let data = DataFolder::locate(&args.data, args.demo)?;
-    let starting = AllInOne::start(&source, args.listen, &data, Box::new(stderr()));
+    let tls = Tls::of_process()?.acceptor.clone();
+    let starting = AllInOne::start(&source, args.listen, tls, &data, Box::new(stderr()));
     let Some(mesh) = signals.unless_stopped(starting).await.transpose()? else { return Ok(()) };
     let notice =
         Notice { url: mesh.url.clone(), project: source.name, is_key_stored: env_var(BOOTSTRAP_KEY).is_none() };
     let posted = data.post(&notice);
     if posted.is_ok() && signals.unless_stopped(mesh.ready()).await.is_some() {
+        // An operator who gives the key runs a deployment, whose output others may read.
+        let link = if notice.is_key_stored { mesh.login_link().await.ok() } else { None };
         // A closed standard output is no reason to stop serving.
-        let _ = stdout().write_all(welcome(&args, &notice, &data, &mesh.storage).as_bytes());
+        let _ = stdout().write_all(welcome(&args, &notice, &data, &mesh, link).as_bytes());
         signals.next().await;
     }
     let outcome = posted.map(drop);
@@ -121,10 +137,9 @@ pub async fn up(args: UpArgs) -> Result<()> {
     outcome
 }
 
-/// Says where the key is, and never what it is: this text often ends up in a log.
-fn welcome(args: &UpArgs, notice: &Notice, data: &DataFolder, storage: &Storage) -> String {
-    let url = env_var("CARAVAN_PUBLIC_URL").unwrap_or_else(|| notice.url.clone());
-    let url = url.trim_end_matches('/');
+/// Says where the key is, and never what it is: this text often ends up in a log, and outlives the link.
+fn welcome(args: &UpArgs, notice: &Notice, data: &DataFolder, mesh: &AllInOne, link: Option<String>) -> String {
+    let (url, storage) = (&mesh.site.public_url, &mesh.storage);
     let key_file = data.path().join(BOOTSTRAP_KEY_FILE).display().to_string();
     let (key_place, key) = match notice.is_key_stored {
         true => (key_file.as_str(), format!("$(cat {})", shell_word(&key_file))),
@@ -136,11 +151,17 @@ fn welcome(args: &UpArgs, notice: &Notice, data: &DataFolder, storage: &Storage)
         flags += &format!(" --data-dir {}", shell_word(&folder.to_string_lossy()));
     }
     let demo = if args.demo { "  Demo       the model, its cost and the providers are simulated\n" } else { "" };
+    let another = format!("`caravan admin login-link{flags}`");
+    let login = match link {
+        Some(link) => format!("{link}\n             works once, for 15 minutes; {another} makes another"),
+        None => format!("{another} makes a link"),
+    };
     let project = &notice.project;
     format!(
         r#"Caravan is up at {url} (HTTP and gRPC)
 
-{demo}  Project    {project}
+{demo}  Log in     {login}
+  Project    {project}
   Storage    {storage}
   Admin key  in {key_place}
   API        {url}/openapi.json

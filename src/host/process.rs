@@ -9,6 +9,7 @@ use caravan_tools::Tools;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 use tokio::net::TcpListener;
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -35,10 +36,12 @@ impl Process {
         Ok(routes)
     }
 
-    /// The port stays open meanwhile: runs need the other roles until they are handed over.
-    pub async fn stop(self) {
+    /// Turns unready, and goes on serving for `notice`, so that no peer sends work to a role that has stopped. The port
+    /// stays open to the end: runs need the other roles until they are handed over.
+    pub async fn stop(self, notice: Duration) {
         tracing::info!("shutting down");
         self.is_stopping.store(true, Relaxed);
+        tokio::time::sleep(notice).await;
         if let Some(orchestrator) = self.orchestrator {
             orchestrator.shutdown().await;
         }

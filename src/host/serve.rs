@@ -1,11 +1,12 @@
 //! `caravan serve`: one role, which finds the others by URL.
 
 use super::process::{self, Process};
-use super::settings::{self, BOOTSTRAP_KEY, MESH_KEY, ProjectSource, Storage};
+use super::settings::{self, BOOTSTRAP_KEY, Listening, ProjectSource, Storage};
 use crate::cli::{Role, ServeArgs};
 use crate::signals::Signals;
 use anyhow::{Context, Result};
 use caravan_chassis::grpc::{Channel, InMemory, Peers};
+use caravan_chassis::tls::Tls;
 use caravan_chassis::{env_var, http_server, telemetry};
 use caravan_orchestrator::Options;
 use caravan_project::Environment;
@@ -41,10 +42,12 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
     let role = args.role;
     let mut signals = Signals::catch()?;
     let _telemetry = telemetry::init(&format!("caravan-{}", role.name()), Box::new(std::io::stderr()))?;
+    let tls = Tls::of_process()?.acceptor.clone();
     let own = InMemory::default();
     let peers = peers(role, &own)?;
     let listener = process::bind(args.listen)?;
     let address = listener.local_addr()?;
+    let listening = Listening { address, has_tls: tls.is_some() };
 
     let (mut server, keys) = process::server(&peers);
     let mut process = Process::default();
@@ -60,7 +63,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
             let options = Options {
                 project: project()?,
                 environment: Environment::of_process(),
-                advertise_url: settings::advertise_url(address, true)?,
+                advertise_url: settings::advertise_url(listening, true)?,
                 alone: false,
                 demo: false,
             };
@@ -73,23 +76,27 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         Role::Conversations => caravan_conversations::register(&mut server, open(&caravan_conversations::SCHEMA)?),
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
-            caravan_billing::register(&mut server, db, project()?, key.as_deref());
+            caravan_billing::register(&mut server, db, project()?, key.as_deref())?;
         }
     }
     let routes = process.routes(server, &own)?;
-    let routes = if role == Role::Gateway { caravan_gateway::mount(routes, &peers, keys) } else { routes };
-    tokio::spawn(http_server::serve(listener, routes));
+    let routes = if role == Role::Gateway {
+        caravan_gateway::mount(routes, &peers, keys, settings::site(listening, false)?)
+    } else {
+        routes
+    };
+    tokio::spawn(http_server::serve_over(tls, listener, routes));
     tracing::info!(role = role.name(), %address, "listening");
 
     signals.next().await;
     // A second signal ends the wait. Other replicas then treat this one as crashed, which is safe.
-    signals.unless_stopped(async { tokio::join!(process.stop(), tokio::time::sleep(LINGER)) }).await;
+    signals.unless_stopped(process.stop(LINGER)).await;
     Ok(())
 }
 
 fn peers(role: Role, own: &InMemory) -> Result<Peers> {
-    let key = settings::given_key(MESH_KEY)?.context("set CARAVAN_MESH_KEY, to the same secret on every role")?;
-    Peers::new(settings::mesh_key(&key)?, |peer| {
+    let key = settings::given_mesh_key()?.context("set CARAVAN_MESH_KEY, to the same secret on every role")?;
+    Peers::new(key, |peer| {
         if !role.calls().contains(&peer) {
             return Ok(Channel::in_memory(own));
         }

@@ -6,14 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use caravan_chassis::db::{Db, Location, Schema};
 use caravan_chassis::env_var;
 use caravan_chassis::grpc::{Channel, MeshKey};
+use caravan_gateway::Site;
 use caravan_project::{Folder, Project};
 use include_dir::{Dir, include_dir};
+use reqwest::Url;
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
 pub const BOOTSTRAP_KEY: &str = "CARAVAN_BOOTSTRAP_KEY";
-pub const MESH_KEY: &str = "CARAVAN_MESH_KEY";
+const MESH_KEY: &str = "CARAVAN_MESH_KEY";
 const MIN_KEY_CHARS: usize = 32;
 
 static APPS: Dir = include_dir!("$CARGO_MANIFEST_DIR/apps");
@@ -98,6 +100,10 @@ pub fn given_key(name: &str) -> Result<Option<String>> {
     env_var(name).map(|key| vetted_key(key, name)).transpose()
 }
 
+pub fn given_mesh_key() -> Result<Option<MeshKey>> {
+    env_var(MESH_KEY).map(|keys| mesh_key(&keys)).transpose()
+}
+
 pub fn vetted_key(key: String, source: &str) -> Result<String> {
     ensure!(
         key.len() >= MIN_KEY_CHARS && key.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -106,22 +112,40 @@ pub fn vetted_key(key: String, source: &str) -> Result<String> {
     Ok(key)
 }
 
-pub fn mesh_key(key: &str) -> Result<MeshKey> {
-    MeshKey::new(key).context("the mesh key cannot be sent in a header")
+/// Takes a comma list.
+pub fn mesh_key(keys: &str) -> Result<MeshKey> {
+    keys.split(',')
+        .try_for_each(|key| vetted_key(key.trim().to_owned(), &format!("each key in {MESH_KEY}")).map(drop))?;
+    MeshKey::new(keys).context("the mesh key cannot be sent in a header")
+}
+
+/// The port that a process serves.
+#[derive(Clone, Copy)]
+pub struct Listening {
+    pub address: SocketAddr,
+    pub has_tls: bool,
 }
 
 /// How a client on this machine reaches a listener.
-pub fn local_url(mut address: SocketAddr) -> String {
+pub fn local_url(Listening { mut address, has_tls }: Listening) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    format!("http://{address}")
+    format!("{}://{address}", if has_tls { "https" } else { "http" })
+}
+
+pub fn site(listen: Listening, is_demo: bool) -> Result<Site> {
+    let given = env_var("CARAVAN_PUBLIC_URL").unwrap_or_else(|| local_url(listen));
+    let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
+    let url = Url::parse(&given).ok().filter(is_plain);
+    let url = url.context("CARAVAN_PUBLIC_URL must be an address such as https://agents.example.com")?;
+    Ok(Site { public_url: url.as_str().trim_end_matches('/').into(), is_demo })
 }
 
 /// How other replicas reach this orchestrator. `may_be_apart` says whether they could be on other machines.
-pub fn advertise_url(listen: SocketAddr, may_be_apart: bool) -> Result<String> {
+pub fn advertise_url(listen: Listening, may_be_apart: bool) -> Result<String> {
     let Some(url) = env_var("CARAVAN_ADVERTISE_URL") else {
-        if may_be_apart && listen.ip().is_unspecified() {
+        if may_be_apart && listen.address.ip().is_unspecified() {
             tracing::warn!("replicas on other machines cannot reach this one until CARAVAN_ADVERTISE_URL is set");
         }
         return Ok(local_url(listen));
@@ -147,11 +171,14 @@ mod tests {
         let refusal = vetted_key("hunter2".to_owned(), BOOTSTRAP_KEY).unwrap_err().to_string();
         assert!(refusal.contains(BOOTSTRAP_KEY) && !refusal.contains("hunter2"));
         assert!(vetted_key("k".repeat(31), MESH_KEY).is_err() && vetted_key("k".repeat(32), MESH_KEY).is_ok());
+        let list = |second: &str| mesh_key(&format!("{}, {second}", "k".repeat(32)));
+        assert!(list("").is_err() && list("short").is_err() && list(&"n".repeat(32)).is_ok());
     }
 
     #[test]
     fn a_wildcard_listener_is_reached_on_loopback() {
-        assert_eq!(local_url("0.0.0.0:80".parse().unwrap()), "http://127.0.0.1:80");
-        assert_eq!(local_url("[::]:80".parse().unwrap()), "http://[::1]:80");
+        let url = |address: &str, has_tls| local_url(Listening { address: address.parse().unwrap(), has_tls });
+        assert_eq!(url("0.0.0.0:80", false), "http://127.0.0.1:80");
+        assert_eq!(url("[::]:80", true), "https://[::1]:80");
     }
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use caravan_chassis::http_client;
 use caravan_chassis::problem::Problem;
 use caravan_chassis::retry::backoff;
+use caravan_chassis::tls::Tls;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -43,7 +44,7 @@ impl Api {
     pub fn new(url: &str, key: String) -> Result<Self> {
         let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.context("the address of Caravan must begin with http:// or https://")?;
-        let builder = http_client::builder().read_timeout(READ_TIMEOUT);
+        let builder = Tls::of_process()?.apply(http_client::builder().read_timeout(READ_TIMEOUT))?;
         // A proxy cannot reach this machine's loopback, and must not see its key.
         let is_local = http_client::is_loopback(&base);
         Ok(Self { http: if is_local { builder.no_proxy() } else { builder }.build()?, base, key })
@@ -69,6 +70,19 @@ impl Api {
     /// Only for what is safe to repeat.
     pub async fn post(&self, path: &[&str], body: &impl Serialize) -> Result<Value> {
         read(send(self.request(Method::POST, path).json(body), PATIENCE).await?).await
+    }
+
+    /// Sent only once, as a repeat would make a second one.
+    pub async fn create(&self, path: &[&str], body: &impl Serialize) -> Result<Value> {
+        read(send(self.request(Method::POST, path).json(body), Duration::ZERO).await?).await
+    }
+
+    pub async fn put(&self, path: &[&str], body: &impl Serialize) -> Result<Value> {
+        read(send(self.request(Method::PUT, path).json(body), PATIENCE).await?).await
+    }
+
+    pub async fn delete(&self, path: &[&str]) -> Result<Value> {
+        read(send(self.request(Method::DELETE, path), PATIENCE).await?).await
     }
 
     /// The first `limit` items of a paged list. Filters that are `None` are not sent.

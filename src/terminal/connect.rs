@@ -54,7 +54,7 @@ pub async fn find_or_host(args: &ChatArgs) -> Result<(Api, Option<AllInOne>)> {
     let source = ProjectSource::find(args.project.as_deref())?;
     let data = DataFolder::locate(&args.target.data, args.target.demo)?;
     data.create()?;
-    let mesh = AllInOne::start(&source, (Ipv4Addr::LOCALHOST, 0).into(), &data, Box::new(data.log()?)).await?;
+    let mesh = AllInOne::start(&source, (Ipv4Addr::LOCALHOST, 0).into(), None, &data, Box::new(data.log()?)).await?;
     let ready = tokio::time::timeout(READY_TIMEOUT, mesh.ready()).await;
     ready.with_context(|| format!("the mesh did not become ready: its log is in {}", data.path().display()))?;
     let key = own_key(data.is_demo).unwrap_or_else(|| mesh.admin_key.clone());

@@ -1,7 +1,9 @@
 //! `AdminService`: tenants, keys and the emergency brake.
 
 use super::{Answer, part, whole};
+use crate::Site;
 use crate::extract::{Body, Mesh, Path, Query};
+use axum::{Extension, Json};
 use caravan_chassis::grpc::Peers;
 use caravan_proto::billing::*;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -11,6 +13,7 @@ pub fn routes() -> OpenApiRouter<Peers> {
         .routes(routes!(create_tenant, list_tenants))
         .routes(routes!(set_tenant_limits))
         .routes(routes!(create_key, list_keys))
+        .routes(routes!(create_login_link))
         .routes(routes!(end_sessions))
         .routes(routes!(revoke_key))
         .routes(routes!(pause))
@@ -49,6 +52,18 @@ async fn set_tenant_limits(
     responses((status = 200, description = "A page of keys, without their secrets.", body = ListKeysResponse)))]
 async fn list_keys(mesh: Mesh, Query(request): Query<ListKeysRequest>) -> Answer<ListKeysResponse> {
     whole(mesh.peers.admin().list_keys(mesh.request(request)).await)
+}
+
+/// Make a link that logs one browser in, once
+#[utoipa::path(post, path = "/v1/admin/login-links", tag = "admin", request_body = CreateLoginLinkRequest,
+    responses((status = 200, description = "The link, good for 15 minutes.", body = CreateLoginLinkResponse)))]
+async fn create_login_link(
+    mesh: Mesh,
+    Extension(site): Extension<Site>,
+    Body(request): Body<CreateLoginLinkRequest>,
+) -> Answer<CreateLoginLinkResponse> {
+    let link = mesh.peers.admin().create_login_link(mesh.request(request)).await?.into_inner();
+    Ok(Json(CreateLoginLinkResponse { url: site.url(&link.url), ..link }))
 }
 
 /// Log a user out everywhere

@@ -3,6 +3,7 @@
 mod admin;
 mod billing;
 mod conversations;
+mod login;
 mod runs;
 mod tools;
 mod users;
@@ -15,6 +16,12 @@ use utoipa_axum::router::OpenApiRouter;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
+/// The routes that need no credential.
+pub fn public() -> OpenApiRouter<Peers> {
+    login::routes()
+}
+
+/// The routes that need one.
 pub fn all() -> OpenApiRouter<Peers> {
     let groups =
         [runs::routes(), conversations::routes(), tools::routes(), billing::routes(), users::routes(), admin::routes()];

@@ -1,5 +1,6 @@
 //! The starting point of every outgoing HTTP client.
 
+use rustls::crypto::CryptoProvider;
 use std::time::Duration;
 
 pub fn builder() -> reqwest::ClientBuilder {
@@ -21,7 +22,11 @@ pub fn is_private_in_transit(url: &str) -> bool {
 }
 
 #[expect(deprecated, reason = "docs/adr/0002-ring-for-tls.md")]
+pub(crate) fn ring() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 pub(crate) fn install_tls() {
     // It fails only when a provider is already installed.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = ring().install_default();
 }

@@ -12,6 +12,7 @@ pub mod page;
 pub mod problem;
 pub mod retry;
 pub mod telemetry;
+pub mod tls;
 
 use std::error::Error;
 

@@ -11,9 +11,9 @@ use std::num::NonZeroU32;
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserSettings {
-    /// The tenant that strangers join. Without one, sign-up is closed.
+    /// The tenant that strangers join. Without one, sign-up is closed to newcomers.
     pub sign_up_tenant: Option<String>,
-    pub budget_usd: Usd,
+    pub monthly_budget_usd: Usd,
     pub runs_per_minute: NonZeroU32,
     pub runs_at_once: NonZeroU32,
     pub session_hours: NonZeroU32,
@@ -24,7 +24,7 @@ impl Default for UserSettings {
         let positive = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
         Self {
             sign_up_tenant: None,
-            budget_usd: Usd { nanos: 1_000_000_000 },
+            monthly_budget_usd: Usd { nanos: 1_000_000_000 },
             runs_per_minute: positive(10),
             runs_at_once: positive(3),
             session_hours: positive(24),

@@ -19,6 +19,7 @@ CREATE TABLE users (
     first_seen_at BIGINT,
     PRIMARY KEY (tenant_id, user_name)
 );
+CREATE INDEX users_who_signed_up ON users (user_name) WHERE origin = 4;
 INSERT INTO users (tenant_id, user_name, origin) VALUES ('default', 'admin', 1);
 
 -- Keys, sessions and login links, by the hashes of their secrets. Only a key has an id, and outlives its use.

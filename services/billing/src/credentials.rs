@@ -41,6 +41,29 @@ pub async fn create_link(db: &Db, holder: &Caller) -> Result<Session, DbError> {
     create_passing(db, "link", holder, LINK_LIFE_MS).await
 }
 
+pub async fn create_session(users: &Users, holder: &Caller) -> Result<Session, DbError> {
+    create_passing(&users.db, "session", holder, session_life_ms(users)).await
+}
+
+/// The link's row becomes the session's in one statement, so of any number of attempts only one succeeds.
+pub async fn redeem_link(users: &Users, link: &str) -> Result<Option<Session>, DbError> {
+    let (secret, expires_at) = (new_secret("session"), now_ms() + session_life_ms(users));
+    let sql = Sql::new("UPDATE credentials SET kind = 'session', hash = ?, expires_at = ?")
+        .push("WHERE hash = ? AND kind = 'link' AND expires_at > {now}")
+        .bind(sha256(&secret).to_vec())
+        .bind(expires_at)
+        .bind(sha256(link).to_vec());
+    Ok((users.db.execute(sql).await? > 0).then(|| Session { secret, expires_at: Some(timestamp(expires_at)) }))
+}
+
+pub async fn end_session(db: &Db, hash: &[u8]) -> Result<(), DbError> {
+    db.execute(Sql::new("DELETE FROM credentials WHERE hash = ? AND kind = 'session'").bind(hash)).await.map(drop)
+}
+
+fn session_life_ms(users: &Users) -> i64 {
+    i64::from(users.terms().session_hours.get()) * 3_600_000
+}
+
 async fn create_passing(db: &Db, kind: &str, holder: &Caller, life_ms: i64) -> Result<Session, DbError> {
     db.execute(Sql::new("DELETE FROM credentials WHERE id IS NULL AND expires_at < {now}")).await?;
     let (secret, expires_at) = (new_secret(kind), now_ms() + life_ms);

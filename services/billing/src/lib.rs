@@ -1,10 +1,12 @@
 //! The billing service: tenants and keys, the emergency brake, prices, holds and the ledger.
 
 pub mod accounts;
+mod arrivals;
 mod credentials;
 mod directory;
 mod grpc;
 mod meter;
+mod oidc;
 mod pauses;
 mod prices;
 mod reports;
@@ -17,10 +19,13 @@ use caravan_project::Project;
 use caravan_proto::billing::admin_service_server::AdminServiceServer;
 use caravan_proto::billing::billing_service_server::BillingServiceServer;
 use caravan_proto::billing::identity_service_server::IdentityServiceServer;
+use caravan_proto::billing::login_service_server::LoginServiceServer;
 use caravan_proto::billing::meter_service_server::MeterServiceServer;
 use caravan_proto::billing::user_service_server::UserServiceServer;
 use caravan_proto::common::Role;
 use std::sync::Arc;
+
+pub use oidc::SetupError;
 
 pub static SCHEMA: Schema = Schema {
     service: "billing",
@@ -29,15 +34,24 @@ pub static SCHEMA: Schema = Schema {
 };
 
 /// `bootstrap_key` is never stored, so changing it revokes the old one.
-pub fn register(server: &mut Server, db: Db, project: Arc<Project>, bootstrap_key: Option<&str>) {
+pub fn register(
+    server: &mut Server,
+    db: Db,
+    project: Arc<Project>,
+    bootstrap_key: Option<&str>,
+) -> Result<(), SetupError> {
+    let oidc = project.settings.oidc.as_ref().map(oidc::Oidc::new).transpose()?.map(Arc::new);
     let users = users::Users { db: db.clone(), project: project.clone() };
-    let identity = grpc::Identity { users: users.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
+    let identity =
+        grpc::Identity { users: users.clone(), oidc: oidc.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
     let meter = grpc::Metering { meter: meter::Meter::new(db.clone()), project };
     server
         .add(Access::Mesh, IdentityServiceServer::new(identity))
+        .add(Access::Mesh, LoginServiceServer::new(grpc::Login { users: users.clone(), oidc }))
         .add(Access::Mesh, MeterServiceServer::new(meter))
         .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
         .add(Access::Key(Role::User), UserServiceServer::new(users.clone()))
         .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(users)))
         .ready_with(db);
+    Ok(())
 }

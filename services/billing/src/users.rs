@@ -35,6 +35,12 @@ impl Users {
         self.db.fetch_first(sql).await?.map(|row| self.user_in(&row)).transpose()
     }
 
+    /// The tenant that somebody joined by signing up.
+    pub async fn tenant_joined_by(&self, name: &str) -> Result<Option<String>, DbError> {
+        let sql = Sql::new("SELECT tenant_id FROM users WHERE user_name = ? AND origin = 4").bind(name);
+        self.db.fetch_first(sql).await?.map(|row| row.get("tenant_id")).transpose()
+    }
+
     /// The user whom the operator or a service names, added if they are new.
     pub async fn named(&self, tenant_id: &str, name: &str, origin: Origin) -> Result<User, Status> {
         if !is_name(name) {

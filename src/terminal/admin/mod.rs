@@ -2,8 +2,11 @@
 
 mod brake;
 mod calls;
+mod keys;
 mod output;
 mod runs;
+mod tenants;
+mod users;
 
 use super::api::Api;
 use super::connect;
@@ -31,6 +34,14 @@ pub struct AdminArgs {
 
 #[derive(Subcommand)]
 enum Topic {
+    /// List or create tenants, and set their rate limits
+    Tenants(tenants::Command),
+    /// List a tenant's users, set their rate limits, or log them out
+    Users(users::Command),
+    /// List, create or revoke keys
+    Keys(keys::Command),
+    /// Make a link that logs one browser in, once, within 15 minutes
+    LoginLink(keys::LoginLink),
     #[command(flatten)]
     Brake(brake::Command),
     /// List runs, newest first
@@ -42,6 +53,10 @@ enum Topic {
 impl Topic {
     async fn execute(self, api: &Api) -> Result<Output> {
         match self {
+            Self::Tenants(command) => command.execute(api).await,
+            Self::Users(command) => command.execute(api).await,
+            Self::Keys(command) => command.execute(api).await,
+            Self::LoginLink(command) => command.execute(api).await,
             Self::Brake(command) => command.execute(api).await,
             Self::Runs(command) => command.execute(api).await,
             Self::Calls(command) => command.execute(api).await,

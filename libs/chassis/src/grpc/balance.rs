@@ -3,9 +3,10 @@
 use super::channel::BadAddress;
 use super::status::unavailable;
 use crate::error_chain;
+use crate::tls::Tls;
 use futures::future::join_all;
 use http::{Request, Response, Uri};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -13,7 +14,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tower::ServiceExt;
 
@@ -35,11 +36,18 @@ struct Replica {
     address: SocketAddr,
     channel: Channel,
     is_healthy: AtomicBool,
+    /// A refused certificate does not pass by itself, so the first failed probe over TLS is logged.
+    should_warn: AtomicBool,
+}
+
+struct Host {
+    name_and_port: String,
+    tls: Option<ClientTlsConfig>,
 }
 
 impl Balancer {
     pub(super) fn start(urls: &str) -> Result<Arc<Self>, BadAddress> {
-        let hosts = urls.split(',').map(host_and_port).collect::<Result<_, _>>()?;
+        let hosts = urls.split(',').map(host).collect::<Result<_, _>>()?;
         let balancer = Arc::new(Self { replicas: watch::Sender::new(None), turn: AtomicUsize::new(0) });
         tokio::spawn(refresh(Arc::downgrade(&balancer), hosts));
         Ok(balancer)
@@ -67,22 +75,34 @@ impl Balancer {
     }
 }
 
-fn host_and_port(url: &str) -> Result<String, BadAddress> {
-    let uri = url.trim().parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
-    let host = uri.and_then(|uri| Some(format!("{}:{}", uri.host()?, uri.port_u16().unwrap_or(80))));
-    host.ok_or_else(|| BadAddress(url.to_owned()))
+fn host(url: &str) -> Result<Host, BadAddress> {
+    let read = || {
+        let uri = url.trim().parse::<Uri>().ok()?;
+        let (port, tls) = match uri.scheme_str()? {
+            "http" => (80, None),
+            "https" => (443, Some(Tls::of_process().ok()?.towards(uri.host()?))),
+            _ => return None,
+        };
+        Some(Host { name_and_port: format!("{}:{}", uri.host()?, uri.port_u16().unwrap_or(port)), tls })
+    };
+    read().ok_or_else(|| BadAddress(url.to_owned()))
 }
 
-async fn refresh(balancer: Weak<Balancer>, hosts: Vec<String>) {
+async fn refresh(balancer: Weak<Balancer>, hosts: Vec<Host>) {
     let mut replicas: Vec<Arc<Replica>> = Vec::new();
     loop {
-        let found = join_all(hosts.iter().map(tokio::net::lookup_host)).await;
-        let addresses: BTreeSet<SocketAddr> = found.into_iter().flatten().flatten().collect();
+        let found = join_all(hosts.iter().map(|host| tokio::net::lookup_host(&host.name_and_port))).await;
+        let mut addresses = BTreeMap::new();
+        for (found, host) in found.into_iter().zip(&hosts) {
+            addresses.extend(found.into_iter().flatten().map(|address| (address, host)));
+        }
         // A failed lookup must not drop replicas that still answer.
         if !addresses.is_empty() {
             let known = |address| replicas.iter().find(|replica| replica.address == address).cloned();
-            replicas =
-                addresses.into_iter().filter_map(|address| known(address).or_else(|| connect(address))).collect();
+            replicas = addresses
+                .into_iter()
+                .filter_map(|(address, host)| known(address).or_else(|| connect(address, host)))
+                .collect();
         }
         join_all(replicas.iter().map(|replica| probe(replica))).await;
         let Some(balancer) = balancer.upgrade() else { return };
@@ -92,8 +112,13 @@ async fn refresh(balancer: Weak<Balancer>, hosts: Vec<String>) {
     }
 }
 
-fn connect(address: SocketAddr) -> Option<Arc<Replica>> {
-    let channel = Endpoint::from_shared(format!("http://{address}"))
+fn connect(address: SocketAddr, host: &Host) -> Option<Arc<Replica>> {
+    let endpoint = match &host.tls {
+        Some(tls) => Endpoint::from_shared(format!("https://{address}")).and_then(|to| to.tls_config(tls.clone())),
+        None => Endpoint::from_shared(format!("http://{address}")),
+    };
+    let channel = endpoint
+        .inspect_err(|error| tracing::warn!(peer = %address, error = error_chain(error), "a peer cannot be called"))
         .ok()?
         .connect_timeout(PROBE_TIMEOUT)
         .http2_keep_alive_interval(KEEP_ALIVE)
@@ -101,12 +126,19 @@ fn connect(address: SocketAddr) -> Option<Arc<Replica>> {
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .connect_lazy();
-    Some(Arc::new(Replica { address, channel, is_healthy: AtomicBool::new(false) }))
+    Some(Arc::new(Replica { address, channel, is_healthy: false.into(), should_warn: host.tls.is_some().into() }))
 }
 
 async fn probe(replica: &Replica) {
     let mut health = HealthClient::new(replica.channel.clone());
     let answer = tokio::time::timeout(PROBE_TIMEOUT, health.check(HealthCheckRequest::default())).await;
+    if let Ok(Err(status)) = &answer
+        && let error = error_chain(status)
+        && !error.contains("tcp connect error")
+        && replica.should_warn.swap(false, Relaxed)
+    {
+        tracing::warn!(peer = %replica.address, error, "a peer cannot be reached over TLS");
+    }
     let is_serving = matches!(answer, Ok(Ok(answer)) if answer.get_ref().status() == ServingStatus::Serving);
     replica.is_healthy.store(is_serving, Relaxed);
 }

@@ -21,7 +21,7 @@ const DEFAULT_TIMEOUT: HeaderValue = HeaderValue::from_static("10S");
 const START_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not an address of the form http://host:port")]
+#[error("`{0}` is not an address of the form http://host:port or https://host:port")]
 pub struct BadAddress(pub(super) String);
 
 /// This process's own routes. They are set last, as the services that they reach hold channels to them.
@@ -59,7 +59,7 @@ impl Channel {
         Self { transport: Transport::InMemory(routes.clone()), credential: None }
     }
 
-    /// Balances over a comma list of `http://host:port`, and over every address of each host.
+    /// Balances over a comma list of `http://host:port` or `https://host:port`, and over every address of each host.
     pub fn network(urls: &str) -> Result<Self, BadAddress> {
         Ok(Self { transport: Transport::Network(Balancer::start(urls)?), credential: None })
     }

@@ -1,16 +1,19 @@
 //! Tells the other roles whose a credential is, and who is paused.
 
+use crate::oidc::Oidc;
 use crate::users::{Users, as_caller};
-use crate::{credentials, pauses};
+use crate::{arrivals, credentials, pauses};
 use caravan_chassis::grpc::Reply;
 use caravan_proto::billing::identity_service_server::IdentityService;
 use caravan_proto::billing::*;
 use caravan_proto::common::Role;
 use constant_time_eq::constant_time_eq;
+use std::sync::Arc;
 use tonic::{Request, Response};
 
 pub struct Identity {
     pub users: Users,
+    pub oidc: Option<Arc<Oidc>>,
     pub bootstrap_hash: Option<[u8; 32]>,
 }
 
@@ -28,6 +31,10 @@ impl IdentityService for Identity {
         if self.is_bootstrap(&request.key_hash) {
             let operator = self.users.named("default", "admin", Origin::Operator).await?;
             answer.caller = Some(as_caller(operator, Role::Admin, false));
+        } else if let Some((oidc, jwt)) = self.oidc.as_ref().zip(request.jwt.as_ref()) {
+            let (arrival, expires_at) = oidc.bearer(jwt).await?;
+            answer.caller = Some(arrivals::admit(&self.users, arrival).await?);
+            answer.expires_at = Some(caravan_proto::timestamp(expires_at));
         } else {
             answer.caller = credentials::holder_of(&self.users, &request.key_hash).await?;
         }

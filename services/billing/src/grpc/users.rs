@@ -3,7 +3,7 @@
 use crate::directory;
 use crate::users::Users;
 use caravan_chassis::grpc::status::{forbidden, not_found};
-use caravan_chassis::grpc::{Reply, caller};
+use caravan_chassis::grpc::{Reply, USER_HEADER, caller};
 use caravan_chassis::page::Page;
 use caravan_proto::billing::user_service_server::UserService;
 use caravan_proto::billing::*;
@@ -19,6 +19,14 @@ impl Users {
             Some(_) => Err(not_found("tenant")),
         }
     }
+}
+
+/// A backend that passes a user's request on must not lend them its say over the others.
+fn manager<T>(request: Request<T>) -> Result<(Caller, T), Status> {
+    if request.metadata().contains_key(USER_HEADER) {
+        return Err(forbidden(format!("send this without `{USER_HEADER}`")));
+    }
+    caller(request)
 }
 
 #[tonic::async_trait]
@@ -40,7 +48,7 @@ impl UserService for Users {
     }
 
     async fn list_users(&self, request: Request<ListUsersRequest>) -> Reply<ListUsersResponse> {
-        let (caller, request) = caller(request)?;
+        let (caller, request) = manager(request)?;
         if caller.role() < Role::Service {
             return Err(forbidden("this needs the role `service`, `staff` or `admin`"));
         }
@@ -52,7 +60,7 @@ impl UserService for Users {
     }
 
     async fn set_user_limits(&self, request: Request<SetUserLimitsRequest>) -> Reply<SetUserLimitsResponse> {
-        let (caller, request) = caller(request)?;
+        let (caller, request) = manager(request)?;
         let origin = match caller.role() {
             Role::Service => Origin::Service,
             Role::Admin => Origin::Operator,
