@@ -1,7 +1,13 @@
 //! Caravan's own MCP servers. Each is a few tools on the shared [`kit`], and runs on stdio or Streamable HTTP.
 
+mod duffel;
 mod flights;
+mod geo;
+mod hotels;
 mod kit;
+mod money;
+mod open_meteo;
+mod party;
 #[cfg(test)]
 mod tests;
 mod weather;
@@ -12,15 +18,15 @@ use std::net::SocketAddr;
 use self::kit::{Server, Settings};
 
 /// The servers that [`serve`] can run.
-pub const NAMES: &[&str] = &["flights", "weather"];
+pub const NAMES: &[&str] = &["flights", "hotels", "weather"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
     #[error("there is no MCP server named `{0}`: choose from {names}", names = NAMES.join(", "))]
     Unknown(String),
-    #[error("{0} must be an http:// or https:// address")]
-    Address(&'static str),
-    #[error("other machines can reach {0}: set MCP_BEARER_TOKEN, or listen on 127.0.0.1")]
+    #[error("{0} must be {1}")]
+    Setting(&'static str, &'static str),
+    #[error("other machines can reach {0}: set MCP_BEARER_TOKEN or MCP_OAUTH_ISSUER, or listen on 127.0.0.1")]
     Unprotected(SocketAddr),
     #[error("could not listen on {0}")]
     Listen(SocketAddr, #[source] io::Error),
@@ -39,13 +45,14 @@ pub async fn serve(name: &str, listen: Option<SocketAddr>) -> Result<(), ServeEr
     let server = build(name, &settings)?;
     match listen {
         None => kit::stdio::serve(server, rmcp::transport::io::stdio_pipes()).await,
-        Some(address) => match kit::http::Endpoint::bind(address, &settings)?.serve(server).await {},
+        Some(address) => match kit::http::Endpoint::bind(address, server, &settings)?.serve().await {},
     }
 }
 
 fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
     match name {
         "flights" => flights::server(settings),
+        "hotels" => hotels::server(settings),
         "weather" => weather::server(settings),
         _ => Err(ServeError::Unknown(name.to_owned())),
     }

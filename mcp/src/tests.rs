@@ -1,11 +1,11 @@
 //! What the servers' tests share, and the tests of the servers together.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use axum::Router;
-use caravan_chassis::{http_client, http_server};
-use caravan_project::{Environment, Folder, Project, Transport};
-use caravan_sim::Demo;
+use caravan_chassis::http_server;
+use caravan_sim::{Duffel, OpenMeteo};
 use jiff::Timestamp;
 use jiff::civil::{Date, date};
 use rmcp::RoleClient;
@@ -18,7 +18,31 @@ use crate::{NAMES, build};
 
 pub(crate) const TODAY: Date = date(2027, 1, 2);
 
-pub(crate) struct Client(pub RunningService<RoleClient, ()>);
+/// An MCP client, and the user whom it names as the caller.
+#[derive(Clone)]
+pub(crate) struct Client(pub Arc<RunningService<RoleClient, ()>>, pub &'static str);
+
+/// The simulated providers, on [`TODAY`].
+pub(crate) struct Providers {
+    pub duffel: Duffel,
+    open_meteo: OpenMeteo,
+}
+
+impl Providers {
+    pub(crate) async fn start() -> Self {
+        Self { duffel: Duffel::start_on(TODAY).await.unwrap(), open_meteo: OpenMeteo::start_on(TODAY).await.unwrap() }
+    }
+
+    /// A server that reaches only these. `variables` replace the usual ones.
+    pub(crate) async fn client(&self, name: &str, variables: &[(&str, &str)]) -> Client {
+        let usual = [
+            ("DUFFEL_API_KEY", Duffel::TOKEN),
+            ("DUFFEL_BASE_URL", self.duffel.url()),
+            ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
+        ];
+        Client::of(name, &[&usual, variables].concat()).await
+    }
+}
 
 pub(crate) fn modern() -> ClientLifecycleMode {
     ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
@@ -34,7 +58,20 @@ impl Client {
     pub(crate) async fn over_pipes(server: Server, era: ClientLifecycleMode) -> Self {
         let (ours, theirs) = tokio::io::duplex(4096);
         tokio::spawn(stdio::serve(server, tokio::io::split(theirs)));
-        Self(().serve_with_lifecycle(ours, era).await.unwrap())
+        Self(Arc::new(().serve_with_lifecycle(ours, era).await.unwrap()), "ada")
+    }
+
+    pub(crate) fn acting_for(&self, user: &'static str) -> Self {
+        Self(self.0.clone(), user)
+    }
+
+    pub(crate) async fn tool_names(&self) -> Vec<String> {
+        self.0.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name.into_owned()).collect()
+    }
+
+    pub(crate) async fn result(&self, tool: &str, arguments: Value) -> CallToolResult {
+        let meta = json!({"caravan/caller": {"tenant": "default", "user": self.1}});
+        self.call(json!({"name": tool, "arguments": arguments, "_meta": meta})).await.unwrap()
     }
 
     pub(crate) async fn call(&self, request: Value) -> Result<CallToolResult, rmcp::ServiceError> {
@@ -43,7 +80,7 @@ impl Client {
 
     /// The structured result of a call that must succeed.
     pub(crate) async fn output(&self, tool: &str, arguments: Value) -> Value {
-        let result = self.call(json!({"name": tool, "arguments": arguments})).await.unwrap();
+        let result = self.result(tool, arguments).await;
         assert_eq!(result.is_error, Some(false), "{}", text(&result));
         assert_eq!(serde_json::from_str(text(&result)).ok(), result.structured_content);
         result.structured_content.unwrap()
@@ -51,13 +88,13 @@ impl Client {
 
     /// The message of a call that must fail.
     pub(crate) async fn failure(&self, tool: &str, arguments: Value) -> String {
-        let result = self.call(json!({"name": tool, "arguments": arguments})).await.unwrap();
+        let result = self.result(tool, arguments).await;
         assert_eq!(result.is_error, Some(true), "{}", text(&result));
         text(&result).to_owned()
     }
 }
 
-fn text(result: &CallToolResult) -> &str {
+pub(crate) fn text(result: &CallToolResult) -> &str {
     &result.content[0].as_text().unwrap().text
 }
 
@@ -71,8 +108,27 @@ pub(crate) fn stand_in(router: Router) -> String {
 
 /// A reply captured from a real provider. Recordings have licences of their own, so they are kept elsewhere.
 pub(crate) fn recording(file: &str) -> Value {
+    serde_json::from_str(&recorded_text(file)).unwrap()
+}
+
+pub(crate) fn recorded_text(file: &str) -> String {
     let folder = PathBuf::from(std::env::var_os("CARAVAN_RECORDINGS").expect("CARAVAN_RECORDINGS names a folder"));
-    serde_json::from_slice(&std::fs::read(folder.join(file)).expect(file)).unwrap()
+    std::fs::read_to_string(folder.join(file)).expect(file)
+}
+
+/// One field of each item in a list.
+pub(crate) fn column(items: &Value, field: &str) -> Value {
+    items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: impl ToString, part: &str) {
+    assert!(text.to_string().contains(part), "`{part}` is missing from: {}", text.to_string());
+}
+
+/// Who the tests book for.
+pub(crate) fn contact() -> Value {
+    json!({"email": "ada@example.com", "phone_number": "+442080160508"})
 }
 
 /// `base` with some fields replaced.
@@ -84,77 +140,56 @@ pub(crate) fn with(mut base: Value, changes: Value) -> Value {
 #[tokio::test]
 async fn an_unknown_name_lists_the_servers() {
     let error = crate::serve("trains", None).await.unwrap_err();
-    assert_eq!(error.to_string(), "there is no MCP server named `trains`: choose from flights, weather");
+    assert_has(error, "there is no MCP server named `trains`: choose from flights, hotels");
 }
 
 #[test]
-fn a_bad_address_stops_the_start_without_being_quoted() {
-    let error = build("flights", &Settings::of(&[("DUFFEL_BASE_URL", "user:secret@duffel")])).err().unwrap();
-    assert_eq!(error.to_string(), "DUFFEL_BASE_URL must be an http:// or https:// address");
+fn a_bad_setting_stops_the_start_without_being_quoted() {
+    for (name, value) in [
+        ("DUFFEL_BASE_URL", "user:s3cret@duffel"),
+        ("DUFFEL_API_KEY", "Bearer s3cret"),
+        ("DUFFEL_API_KEY", "${s3cret}"),
+        ("DUFFEL_LIVE_BOOKING", "s3cret"),
+        ("BOOKING_APPROVER", "s3cret"),
+        ("MUTATIONS_PER_MINUTE", "s3cret"),
+        ("AMADEUS_API_KEY", "s3cret"),
+    ] {
+        let error = build("flights", &Settings::of(&[(name, value)])).err().unwrap().to_string();
+        assert!(error.starts_with(name) && !error.contains("s3cret"), "{error}");
+    }
+}
+
+/// The arguments under `schema` that have no example.
+fn unexplained(schema: &Value) -> Vec<String> {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let fields = fields.flat_map(|(name, field)| {
+        let has_parts = [field, &field["items"]].iter().any(|it| it.get("properties").is_some());
+        let has_example = field["description"].as_str().is_some_and(|text| text.contains("Example:") || has_parts);
+        (!has_example).then(|| name.clone()).into_iter().chain(unexplained(field)).chain(unexplained(&field["items"]))
+    });
+    fields.collect()
 }
 
 #[tokio::test]
-async fn every_tool_is_read_only_with_a_plain_schema() {
+async fn every_tool_is_described_annotated_and_bounded() {
+    let (providers, folder) = (Providers::start().await, tempfile::tempdir().unwrap());
+    let variables = [("DOCS_INDEX_PATH", folder.path().to_str().unwrap()), ("WIKI_URL", providers.duffel.url())];
     for name in NAMES {
-        let tools = Client::of(name, &[("READ_ONLY", "1")]).await.0.list_all_tools().await.unwrap();
-        let [tool] = &tools[..] else { panic!("{name} lists {tools:?}") };
-        assert_eq!(tool.annotations.as_ref().unwrap().read_only_hint, Some(true));
-        let schema = tool.schema_as_json_value();
-        assert_eq!((&schema["type"], &schema["additionalProperties"]), (&json!("object"), &json!(false)));
-        assert_eq!(schema["required"].as_array().unwrap().len(), 3, "{schema}");
-        assert!(!["$ref", "$schema", "uint8"].iter().any(|word| schema.to_string().contains(word)), "{schema}");
-    }
-}
-
-/// One turn of the demo's planner: its text, and its calls as `tool_use` blocks.
-async fn plan(demo: &Demo, messages: &[Value]) -> (String, Vec<Value>) {
-    let tools = ["mcp__flights__search_flights", "mcp__weather__get_weather"]
-        .map(|name| json!({"name": name, "input_schema": {"type": "object"}}));
-    let body = json!({"model": "claude", "max_tokens": 4000, "stream": true, "tools": tools, "messages": messages});
-    let request = http_client::builder().build().unwrap().post(format!("{}/v1/messages", demo.model().url()));
-    let request = request.json(&body).header("x-api-key", "key").header("anthropic-version", "2026-10-21");
-    let stream = request.send().await.unwrap().text().await.unwrap();
-    let (mut text, mut calls, mut arguments) = (String::new(), Vec::new(), String::new());
-    for event in stream.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok()) {
-        text += event["delta"]["text"].as_str().unwrap_or_default();
-        arguments += event["delta"]["partial_json"].as_str().unwrap_or_default();
-        calls.extend(event.get("content_block").filter(|block| block["type"] == "tool_use").cloned());
-    }
-    let inputs = serde_json::Deserializer::from_str(&arguments).into_iter::<Value>();
-    calls.iter_mut().zip(inputs).for_each(|(call, input)| call["input"] = input.unwrap());
-    (text, calls)
-}
-
-#[tokio::test]
-async fn the_demo_plans_a_trip_through_the_travel_apps_servers() {
-    let project = Project::load(&Folder::Disk(Path::new(env!("CARGO_MANIFEST_DIR")).join("../apps/travel"))).unwrap();
-    assert_eq!(project.default_agent().unwrap().model.as_deref(), Some("sonnet"));
-    let demo = Demo::start().await.unwrap();
-    let environment = Environment::default().with(demo.env());
-
-    // Far enough ahead to have no forecast, whatever the day on which this runs.
-    let year = Timestamp::now().to_string()[..4].parse::<i16>().unwrap() + 1;
-    let said = json!({"role": "user", "content": format!("Lisbon from London, 10-14 May {year}, two adults")});
-    let (_, calls) = plan(&demo, std::slice::from_ref(&said)).await;
-    let (mut results, mut outputs) = (Vec::new(), Vec::new());
-    for call in &calls {
-        let (name, tool) = call["name"].as_str().unwrap().trim_start_matches("mcp__").split_once("__").unwrap();
-        let Ok(Transport::Stdio { args, env, .. }) = project.servers[name].resolve(&environment) else { panic!() };
-        let variables: Vec<_> = env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        // Without its address a server would call the real provider.
-        assert!(variables.iter().any(|(name, url)| name.ends_with("_URL") && url.starts_with("http://127.0.0.1:")));
-        let client = Client::over_pipes(build(&args[1], &Settings::of(&variables)).unwrap(), modern()).await;
-        let output = client.output(tool, call["input"].clone()).await;
-        results.push(json!({"type": "tool_result", "tool_use_id": call["id"], "content": output.to_string()}));
-        outputs.push(output);
-    }
-
-    let history = [said, json!({"role": "assistant", "content": calls}), json!({"role": "user", "content": results})];
-    let (answer, _) = plan(&demo, &history).await;
-    let price = format!("1. **{} EUR**", outputs[0]["offers"][0]["total"].as_str().unwrap());
-    let highs =
-        format!("typical rather than forecast: highs of {}", outputs[1]["typical"]["high_c"].as_f64().unwrap().round());
-    for part in ["London to Lisbon", "total for 2 adults", &price, "Lisbon, Portugal", &highs, "simulated"] {
-        assert!(answer.contains(part), "{part} is missing from {answer}");
+        let mut readers = Vec::new();
+        for tool in providers.client(name, &variables).await.0.list_all_tools().await.unwrap() {
+            let (schema, hints) = (tool.schema_as_json_value(), json!(tool.annotations));
+            assert_eq!((&schema["type"], &schema["additionalProperties"]), (&json!("object"), &json!(false)));
+            assert!(!["$ref", "$schema", "uint8"].iter().any(|word| schema.to_string().contains(word)), "{schema}");
+            assert_eq!(unexplained(&schema), [""; 0], "{}", tool.name);
+            assert_has(tool.description.as_ref().unwrap(), "Returns");
+            let limit = &schema["properties"]["limit"];
+            let is_list = tool.name.starts_with("search_") || tool.name.starts_with("list_");
+            assert!(!is_list || (limit["default"].is_u64() && limit["maximum"].is_u64()), "{schema}");
+            assert_eq!(hints.as_object().unwrap().len(), 5, "{hints}");
+            readers.extend((hints["readOnlyHint"] == true).then(|| tool.name.into_owned()));
+        }
+        assert!(!readers.iter().any(|tool| tool.starts_with("book_") || tool.starts_with("cancel_")));
+        let read_only = providers.client(name, &[&variables[..], &[("READ_ONLY", "1")]].concat()).await;
+        assert_eq!(read_only.tool_names().await, readers);
     }
 }

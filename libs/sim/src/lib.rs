@@ -11,6 +11,6 @@ mod server;
 mod world;
 
 pub use demo::Demo;
-pub use duffel::Duffel;
+pub use duffel::{Duffel, Mishap};
 pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
 pub use open_meteo::OpenMeteo;

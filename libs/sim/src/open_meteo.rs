@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::server::Server;
-use crate::world::{CITIES, Calendar, City, roll};
+use crate::world::{Calendar, City, Spot, roll};
 
 /// A running Open-Meteo. It stops when dropped.
 pub struct OpenMeteo {
@@ -66,6 +66,7 @@ impl IntoResponse for BadRequest {
 struct PlaceQuery {
     name: String,
     count: Option<usize>,
+    language: Option<String>,
 }
 
 async fn geocode(query: Result<Query<PlaceQuery>, QueryRejection>) -> Result<Json<Value>, BadRequest> {
@@ -73,17 +74,20 @@ async fn geocode(query: Result<Query<PlaceQuery>, QueryRejection>) -> Result<Jso
     let wanted = query.name.to_lowercase();
     let (name, country) = wanted.split_once(',').unwrap_or((&wanted, ""));
     let (name, country) = (name.trim(), country.trim());
-    let results: Vec<_> = (CITIES.iter().enumerate())
-        .filter(|(_, city)| name.chars().count() >= 3 && city.name.to_lowercase().starts_with(name))
+    // A name is matched, and given, in the language that was asked for.
+    let named = |spot: Spot| if query.language.as_deref() == Some("ru") { spot.russian } else { spot.name };
+    let results: Vec<_> = Spot::all()
+        .filter(|spot| name.chars().count() >= 3 && named(*spot).to_lowercase().starts_with(name))
+        .map(|spot| (spot, City::nearest(spot.latitude, spot.longitude)))
         .filter(|(_, city)| {
             city.country.to_lowercase().starts_with(country) || city.country_code.eq_ignore_ascii_case(country)
         })
         .take(query.count.unwrap_or(10))
-        .map(|(index, city)| {
+        .map(|(spot, city)| {
             json!({
-                "id": index + 1, "name": city.name, "latitude": city.latitude, "longitude": city.longitude,
-                "feature_code": "PPL", "country_code": city.country_code, "country": city.country,
-                "timezone": city.time_zone,
+                "name": named(spot), "latitude": spot.latitude, "longitude": spot.longitude,
+                "country_code": city.country_code, "country": city.country, "timezone": city.time_zone,
+                "population": spot.is_town.then_some(500_000),
             })
         })
         .collect();
@@ -130,10 +134,10 @@ async fn weather(
     if query.end_date < query.start_date {
         return Err(BadRequest("End-date must be larger or equals than start-date".to_owned()));
     }
-    let distance = |city: &City| city.km_to(query.latitude, query.longitude);
-    let city = (CITIES.iter().min_by(|a, b| distance(a).total_cmp(&distance(b))))
-        .filter(|_| query.latitude.abs() <= 90.0 && query.longitude.abs() <= 180.0)
-        .ok_or_else(|| BadRequest("Latitude must be within ±90° and longitude within ±180°".to_owned()))?;
+    if query.latitude.abs() > 90.0 || query.longitude.abs() > 180.0 {
+        return Err(BadRequest("Latitude must be within ±90° and longitude within ±180°".to_owned()));
+    }
+    let city = City::nearest(query.latitude, query.longitude);
 
     let dates: Vec<_> = query.start_date.series(1.day()).take_while(|day| *day <= query.end_date).collect();
     let (mut units, mut daily) = (json!({"time": "iso8601"}), json!({"time": dates}));

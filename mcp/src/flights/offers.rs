@@ -1,81 +1,97 @@
-//! Cuts Duffel's offers down to the few lines that a traveller chooses by.
+//! Cuts offers down to the few, and the few lines, that a traveller chooses by.
 
+use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::{Span, Timestamp};
+use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
-use super::duffel::{self, Condition, Segment, Slice};
+use crate::duffel::air::{Condition, Fare, Place, Segment, Slice};
+
+/// For the `best` offer, taking twice as long as the fastest weighs as much as costing half as much again.
+const TIME_WEIGHT: f64 = 0.5;
+/// And each change of plane as much as a tenth of the lowest price.
+const STOP_WEIGHT: f64 = 0.1;
 
 /// What the airline did not state is left out, so that it cannot be read as "no".
 #[derive(Serialize)]
 pub(super) struct Offer {
-    id: String,
+    offer_id: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<&'static str>,
     airline: String,
-    /// For the whole party, with taxes. It serializes as a string.
+    /// For the whole party, with taxes.
     total: Decimal,
     currency: String,
     journeys: Vec<Journey>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     checked_bags: Option<u8>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     refund: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Timestamp>,
 }
 
-#[derive(PartialEq, Serialize)]
+#[derive(Serialize)]
 struct Journey {
     from: String,
     to: String,
-    departs: DateTime,
-    arrives: DateTime,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    departs: String,
+    arrives: String,
     minutes: Option<i64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     via: Vec<String>,
     flights: Vec<String>,
 }
 
-/// The cheapest fare of each of the cheapest schedules. The fastest one found takes the last place, if there are two.
-pub(super) fn shortlist(found: impl IntoIterator<Item = duffel::Offer>, limit: usize) -> Vec<Offer> {
-    let mut found: Vec<_> = found.into_iter().filter_map(Offer::new).collect();
-    found.sort_by_key(|offer| offer.total);
-    let mut offers: Vec<Offer> = Vec::new();
-    for offer in found {
-        if offers.iter().all(|kept| kept.journeys != offer.journeys) {
-            offers.push(offer);
-        }
-    }
-    let fastest = offers.iter().enumerate().filter_map(|(index, offer)| Some((offer.minutes()?, index))).min();
-    if let Some((_, index)) = fastest.filter(|(_, index)| limit > 1 && *index >= limit) {
-        offers.swap(limit - 1, index);
-    }
-    offers.truncate(limit);
-    offers
+/// A fare, and which of `best`, `cheapest` and `fastest` it is.
+pub(super) type Pick = (Fare, Vec<&'static str>);
+
+/// The best, the cheapest and the fastest, then others by price. Each schedule comes once, at its lowest fare.
+pub(super) fn shortlist(mut fares: Vec<Fare>, limit: usize) -> Vec<Pick> {
+    fares.sort_by_key(|fare| fare.total_amount);
+    let mut schedules = std::collections::HashSet::new();
+    fares.retain(|fare| {
+        let schedule: Vec<_> = fare.segments().map(|segment| (segment.flight(), segment.departing_at)).collect();
+        !schedule.is_empty() && schedules.insert(schedule)
+    });
+    let time = |fare: &Fare| fare.slices.iter().map(minutes).sum::<Option<i64>>().map(|sum| sum.max(1) as f64);
+    let price = |fare: &Fare| f64::try_from(fare.total_amount).unwrap_or(f64::MAX).max(0.01);
+    let least = |measure: &dyn Fn(&Fare) -> Option<f64>| {
+        let measured = fares.iter().enumerate().filter_map(|(index, fare)| Some((index, measure(fare)?)));
+        measured.min_by(|a, b| a.1.total_cmp(&b.1))
+    };
+    let (cheapest, fastest) = (least(&|fare| Some(price(fare))), least(&time));
+    let best = least(&|fare| {
+        let stops = fare.segments().count().saturating_sub(fare.slices.len()) as f64;
+        Some(price(fare) / cheapest?.1 + TIME_WEIGHT * time(fare)? / fastest?.1 + STOP_WEIGHT * stops)
+    });
+    let winners = [("best", best), ("cheapest", cheapest), ("fastest", fastest)];
+    let won = |index| winners.iter().filter(move |(_, winner)| winner.is_some_and(|winner| winner.0 == index));
+    let mut picks: Vec<Pick> =
+        fares.into_iter().enumerate().map(|(index, fare)| (fare, won(index).map(|(tag, _)| *tag).collect())).collect();
+    // The tags are in alphabetical order, and the sort keeps the order of price.
+    picks.sort_by_key(|(_, tags)| (tags.is_empty(), tags.first().copied()));
+    picks.truncate(limit);
+    picks
 }
 
 impl Offer {
-    fn new(offer: duffel::Offer) -> Option<Self> {
-        let conditions = offer.conditions.unwrap_or_default();
-        Some(Self {
-            id: offer.id,
-            airline: offer.owner.name,
-            total: offer.total_amount,
-            currency: offer.total_currency,
-            journeys: offer.slices.iter().map(Journey::new).collect::<Option<_>>()?,
-            // `None` sorts first, so one flight with no stated allowance makes the whole unknown.
-            checked_bags: offer.slices.iter().flat_map(|slice| &slice.segments).map(checked_bags).min().flatten(),
-            refund: conditions.refund_before_departure.map(terms),
-            change: conditions.change_before_departure.map(terms),
-            expires_at: offer.expires_at.and_then(|time| Timestamp::from_second(time.as_second()).ok()),
-        })
+    pub(super) fn new(fare: &Fare, tags: Vec<&'static str>) -> Self {
+        let conditions = fare.conditions.as_ref();
+        Self {
+            offer_id: Some(fare.id.clone()),
+            tags,
+            airline: fare.owner.name.clone(),
+            total: fare.total_amount,
+            currency: fare.total_currency.clone(),
+            journeys: fare.slices.iter().filter_map(Journey::new).collect(),
+            checked_bags: fare.checked_bags(),
+            refund: conditions.and_then(|it| it.refund_before_departure.as_ref()).map(terms),
+            change: conditions.and_then(|it| it.change_before_departure.as_ref()).map(terms),
+        }
     }
 
-    fn minutes(&self) -> Option<i64> {
-        self.journeys.iter().map(|journey| journey.minutes).sum()
+    /// For flights that no tool can take as an offer.
+    pub(super) fn without_id(self) -> Self {
+        Self { offer_id: None, ..self }
     }
 }
 
@@ -93,41 +109,46 @@ impl Journey {
         Some(Self {
             from: first.origin.iata_code.clone(),
             to: last.destination.iata_code.clone(),
-            departs: first.departing_at,
-            arrives: last.arriving_at,
-            minutes: slice.duration.map(minutes),
+            departs: zoned(first.departing_at, &first.origin),
+            arrives: zoned(last.arriving_at, &last.destination),
+            minutes: minutes(slice),
             via,
             flights: slice.segments.iter().map(flight).collect(),
         })
     }
 }
 
-/// Such as `NK207`, or `AA6135 operated by British Airways`.
-fn flight(segment: &Segment) -> String {
-    let seller = &segment.marketing_carrier;
-    let number = segment.marketing_carrier_flight_number.as_deref().unwrap_or_default().trim_start_matches('0');
-    let name = format!("{}{number}", seller.iata_code.as_ref().unwrap_or(&seller.name));
-    match &segment.operating_carrier {
-        Some(operator) if operator.name != seller.name => format!("{name} operated by {}", operator.name),
-        _ => name,
+/// The airport's clock and its offset, such as `2027-05-10T13:35+01:00`. With no known zone, the clock alone.
+fn zoned(local: DateTime, airport: &Place) -> String {
+    match airport.time_zone.as_ref().and_then(|zone| local.in_tz(zone).ok()) {
+        Some(time) => time.strftime("%FT%R%:z").to_string(),
+        None => local.strftime("%FT%R").to_string(),
     }
 }
 
-/// The first traveller's allowance. They are an adult; an infant's is often smaller.
-fn checked_bags(segment: &Segment) -> Option<u8> {
-    let bags = segment.passengers.as_ref()?.first()?.baggages.as_ref()?;
-    bags.iter().filter(|bag| bag.kind == "checked").map(|bag| bag.quantity).reduce(u8::saturating_add)
+fn minutes(slice: &Slice) -> Option<i64> {
+    let stated = slice
+        .duration
+        .map(|span| (i64::from(span.get_days()) * 24 + i64::from(span.get_hours())) * 60 + span.get_minutes());
+    let instant = |local, airport: &Place| -> Option<Timestamp> {
+        TimeZone::get(airport.time_zone.as_ref()?).ok()?.to_timestamp(local).ok()
+    };
+    stated.or_else(|| {
+        let (first, last) = (slice.segments.first()?, slice.segments.last()?);
+        let start = instant(first.departing_at, &first.origin)?;
+        Some(instant(last.arriving_at, &last.destination)?.duration_since(start).as_mins())
+    })
 }
 
-fn terms(condition: Condition) -> String {
-    match (condition.allowed, condition.penalty_amount, condition.penalty_currency) {
+fn flight(segment: &Segment) -> String {
+    segment.operator().map_or_else(|| segment.flight(), |name| format!("{} operated by {name}", segment.flight()))
+}
+
+fn terms(condition: &Condition) -> String {
+    match (condition.allowed, condition.penalty_amount, &condition.penalty_currency) {
         (false, ..) => "not allowed".to_owned(),
         (true, Some(fee), _) if fee.is_zero() => "allowed, no fee".to_owned(),
         (true, Some(fee), Some(currency)) => format!("allowed, fee {fee} {currency}"),
         (true, ..) => "allowed, fee unknown".to_owned(),
     }
-}
-
-fn minutes(span: Span) -> i64 {
-    (i64::from(span.get_days()) * 24 + i64::from(span.get_hours())) * 60 + span.get_minutes()
 }

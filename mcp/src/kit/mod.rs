@@ -3,16 +3,24 @@
 //! A server implements [`Tool`] for each tool, adds them to a [`Server`], and reaches its upstream API through a
 //! [`Provider`]. The kit does the rest: both transports and protocol eras, schemas, `READ_ONLY`, trust and logs.
 
+mod access;
+mod cache;
 pub(crate) mod http;
+mod mutations;
+mod oauth;
 mod provider;
+pub(crate) mod schema;
 mod server;
 mod settings;
+pub(crate) mod size;
 pub(crate) mod stdio;
 #[cfg(test)]
 mod tests;
 mod tool;
 
-pub(crate) use provider::{Provider, Refusal};
-pub(crate) use server::Server;
-pub(crate) use settings::Settings;
-pub(crate) use tool::{Call, Tool, ToolError, looks_up};
+pub(crate) use access::Caller;
+pub(crate) use provider::{Failure, Provider, Refusal};
+pub(crate) use schema::Limit;
+pub(crate) use server::{Server, without_nulls};
+pub(crate) use settings::{Secret, Settings};
+pub(crate) use tool::{Call, Tool, ToolError, changes, looks_up};

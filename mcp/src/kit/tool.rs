@@ -1,18 +1,21 @@
 //! What a tool is: typed input and output, and failures written for a model.
 
 use jiff::Timestamp;
-use rmcp::model::{JsonObject, ToolAnnotations};
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use rmcp::model::ToolAnnotations;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Caller;
 
 pub(crate) trait Tool: Send + Sync + 'static {
     const NAME: &str;
     /// For the model: what the tool does, what it returns and where it stops.
     const DESCRIPTION: &str;
-    /// Its fields' doc comments become the descriptions in the schema.
+    /// Its fields' doc comments become the descriptions in the schema. Each must give an example.
     type Input: DeserializeOwned + JsonSchema + Send;
     /// Must serialize as an object, since older clients accept no other structured result.
     type Output: Serialize;
@@ -22,6 +25,16 @@ pub(crate) trait Tool: Send + Sync + 'static {
 
     /// Dropped when the client cancels, if the tool is read-only. Any other tool runs to its end.
     fn run(&self, input: Self::Input, call: &Call) -> impl Future<Output = Result<Self::Output, ToolError>> + Send;
+
+    /// The least role that must approve each call, whatever a project's rules allow.
+    fn approver(&self) -> Option<&str> {
+        None
+    }
+
+    /// What people are shown of a result and the model is not, as `{kind, data}`.
+    fn artifact(_: &Self::Output) -> Option<Value> {
+        None
+    }
 }
 
 /// The annotations of a tool that only reads from the outside world.
@@ -29,52 +42,57 @@ pub(crate) fn looks_up(title: &str) -> ToolAnnotations {
     ToolAnnotations::with_title(title).read_only(true).destructive(false).idempotent(true).open_world(true)
 }
 
+/// The annotations of a tool whose effect on the outside world cannot simply be undone or repeated.
+pub(crate) fn changes(title: &str) -> ToolAnnotations {
+    ToolAnnotations::with_title(title).read_only(false).destructive(true).idempotent(false).open_world(true)
+}
+
 /// What the kit knows about one call.
 pub(crate) struct Call {
-    /// `None` unless a trusted client named one.
+    /// `None` if the transport cannot tell.
     pub caller: Option<Caller>,
+    /// The same on any repeat of the call, if the client gave one.
+    pub key: Option<String>,
     pub now: Timestamp,
 }
 
-/// The person on whose behalf Caravan calls, from `_meta["caravan/caller"]`.
-#[derive(Deserialize)]
-pub(crate) struct Caller {
-    pub tenant: String,
-    pub user: String,
+impl Call {
+    /// In UTC, so a day ahead of the Americas at times.
+    pub(crate) fn today(&self) -> Date {
+        TimeZone::UTC.to_datetime(self.now).date()
+    }
+
+    /// For a tool whose data belongs to someone.
+    pub(crate) fn known_caller(&self) -> Result<&Caller, ToolError> {
+        self.caller.as_ref().ok_or_else(|| {
+            ToolError::new(
+                "This server cannot tell who is calling. Do not retry: the operator must give the client \
+                 MCP_BEARER_TOKEN, or a token with this server's `delegate` scope.",
+            )
+        })
+    }
 }
 
 /// A failure for the model to read: what went wrong, then what to do about it.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct ToolError(String);
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct ToolError {
+    message: String,
+    pub(super) is_outcome_unknown: bool,
+}
 
 impl ToolError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), is_outcome_unknown: false }
+    }
+
+    /// For a change that may or may not have been made.
+    pub(crate) fn unknown(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_outcome_unknown: true }
     }
 
     /// Fails with `message` unless `condition` holds.
     pub(crate) fn unless(condition: bool, message: impl Into<String>) -> Result<(), Self> {
         if condition { Ok(()) } else { Err(Self::new(message)) }
     }
-}
-
-pub(super) fn definition<T: Tool>() -> rmcp::model::Tool {
-    rmcp::model::Tool::new(T::NAME, T::DESCRIPTION, input_schema::<T::Input>()).with_annotations(T::annotations())
-}
-
-/// A schema that every model provider takes: no references, and none of Rust's number formats.
-fn input_schema<T: JsonSchema>() -> JsonObject {
-    let plain_numbers = RecursiveTransform(|schema: &mut Schema| {
-        if schema.get("type").is_some_and(|kind| kind == "integer" || kind == "number") {
-            schema.remove("format");
-        }
-    });
-    let settings = SchemaSettings::draft2020_12().with_transform(plain_numbers).with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
-    schema.remove("title");
-    std::mem::take(schema.ensure_object())
 }

@@ -9,9 +9,9 @@ use axum::{Json, Router};
 use jiff::civil::date;
 use serde_json::{Value, from_value, json};
 
-use super::open_meteo::{OpenMeteo, Places, Series};
 use super::typical::windows;
 use crate::kit::Settings;
+use crate::open_meteo::{OpenMeteo, Places, Series};
 use crate::tests::{Client, TODAY, recording, stand_in};
 
 const TOOL: &str = "get_weather";
@@ -70,9 +70,10 @@ fn only_years_that_the_archive_holds_are_asked_for() {
 async fn a_shared_name_lists_the_other_places() {
     let (_sim, client) = start().await;
     let london = client.output(TOOL, ask("London", "2027-01-03", "2027-01-03")).await;
-    assert_eq!(london["other_matches"], json!(["London, Canada"]));
+    assert_eq!(london["ambiguous"], "The name is ambiguous. If one of these was meant, ask again: London, Canada.");
     let other = client.output(TOOL, ask("London, Canada", "2027-01-03", "2027-01-03")).await;
-    assert_eq!(other["place"], "London, Canada");
+    assert_eq!((&other["place"], other.get("ambiguous")), (&json!("London, Canada"), None));
+    assert_eq!(client.output(TOOL, ask("Киото", "2027-01-03", "2027-01-03")).await["place"], "Киото, Japan");
 }
 
 #[tokio::test]
@@ -80,9 +81,9 @@ async fn bad_input_says_what_to_change() {
     let (_sim, client) = start().await;
     for (input, part) in [
         (ask("Atlantis", "2027-01-03", "2027-01-03"), "No place named \"Atlantis\""),
-        (ask(" ", "2027-01-03", "2027-01-03"), "`place` is blank"),
+        (ask(" ", "2027-01-03", "2027-01-03"), "`place` does not match"),
         (ask("Rome", "2026-05-10", "2026-05-14"), "today (2027-01-02)"),
-        (ask("Rome", "9999-12-31", "9999-12-31"), "5 years ahead"),
+        (ask("Rome", "2099-12-31", "2099-12-31"), "5 years ahead"),
         (ask("Rome", "2027-05-14", "2027-05-10"), "`end_date` is before"),
         (ask("Rome", "2027-05-01", "2027-06-01"), "at most 31 days"),
         (ask("Rome", "10 May", "14 May"), "do not fit the schema"),
@@ -140,4 +141,6 @@ fn recorded_replies_parse() {
         let readings = from_value::<Series>(recording(&format!("open-meteo/{file}.json"))).unwrap().readings();
         assert_eq!((readings.len(), readings.first().map(|day| day.high_c)), (days, first_high), "{file}");
     }
+    let hourly = from_value::<Series>(recording("open-meteo/forecast_hourly_2023.json")).unwrap();
+    assert!(hourly.readings().is_empty());
 }

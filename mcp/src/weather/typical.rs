@@ -5,8 +5,9 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::open_meteo::{OpenMeteo, Place, Reading};
+use crate::geo::Point;
 use crate::kit::ToolError;
+use crate::open_meteo::{OpenMeteo, Reading};
 
 const YEARS: usize = 5;
 /// Days added on each side, so that a short stay does not rest on a handful of readings.
@@ -17,24 +18,23 @@ const ARCHIVE_LAG_DAYS: i32 = 7;
 const WET_DAY_MM: f64 = 1.0;
 
 #[derive(Serialize)]
-pub(super) struct Typical {
-    start_date: Date,
-    end_date: Date,
-    high_c: f64,
-    low_c: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    wet_days_percent: Option<u8>,
+pub(crate) struct Typical {
+    pub start_date: Date,
+    pub end_date: Date,
+    pub high_c: f64,
+    pub low_c: f64,
+    pub wet_days_percent: Option<u8>,
     /// The years that were averaged.
     pub years: Vec<i16>,
 }
 
 pub(super) async fn look_up(
     source: &OpenMeteo,
-    place: &Place,
+    point: Point,
     (start, end): (Date, Date),
     today: Date,
 ) -> Result<Typical, ToolError> {
-    let fetch = async |(year, first, last)| (year, source.archive(place, first, last).await);
+    let fetch = async |(year, first, last)| (year, source.archive(point, first, last).await);
     let (mut years, mut readings, mut failure) = (Vec::new(), Vec::new(), None);
     // A year that fails is left out, and `years` shows it.
     for (year, found) in join_all(windows(start, end, today).into_iter().map(fetch)).await {

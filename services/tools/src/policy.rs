@@ -16,10 +16,9 @@ pub enum Ruling {
 /// With no `input`, rules on parameters are passed over.
 pub fn ruling(project: &Project, tool: &Tool, input: Option<&Map<String, Value>>) -> Ruling {
     let rule = project.permissions.rule_for(tool.real_name(), tool.is_destructive, input);
-    match (rule, project.settings.approver_for(tool.real_name())) {
+    match (rule, project.settings.approver_for(tool.real_name()).max(tool.approver)) {
         (Some(Rule::Deny), _) => Ruling::Deny,
         (_, Some(approver)) => Ruling::Ask(approver),
-        _ if tool.always_asks => Ruling::Ask(Role::User),
         (Some(Rule::Allow), None) => Ruling::Allow,
         (None, None) if tool.is_read_only => Ruling::Allow,
         (Some(Rule::Ask) | None, None) => Ruling::Ask(Role::User),

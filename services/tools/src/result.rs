@@ -7,6 +7,8 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
 const ARTIFACT_KEY: &str = "caravan/artifact";
+/// Set to `unknown` by a server that lost track of its own upstream call.
+const OUTCOME_KEY: &str = "caravan/outcome";
 const MAX_ARTIFACT_BYTES: usize = 1 << 20;
 /// About 25,000 tokens, for a call that names no limit.
 const DEFAULT_MAX_BYTES: usize = 100_000;
@@ -26,6 +28,7 @@ pub fn from_server(result: CallToolResult) -> CallResult {
     // Servers should repeat structured content as text, so it is used only where they have not.
     let structured = result.structured_content.filter(|_| !has_text).map(|value| value.to_string());
     let mut parts: Vec<_> = result.content.into_iter().map(describe).chain(structured).collect();
+    let is_unknown = result.meta.as_ref().and_then(|meta| meta.get(OUTCOME_KEY)).is_some_and(|said| said == "unknown");
     let mut artifact = result.meta.and_then(|meta| artifact(meta.get(ARTIFACT_KEY)?));
     if artifact.take_if(|artifact| artifact.kind.len() + artifact.data.len() > MAX_ARTIFACT_BYTES).is_some() {
         parts.push("[The result's artifact is too large to show to the user.]".to_owned());
@@ -37,7 +40,11 @@ pub fn from_server(result: CallToolResult) -> CallResult {
         1 => parts.remove(0),
         _ => parts.join("\n"),
     };
-    let status = if result.is_error == Some(true) { CallStatus::Error } else { CallStatus::Ok };
+    let status = match result.is_error {
+        Some(true) if is_unknown => CallStatus::Unknown,
+        Some(true) => CallStatus::Error,
+        _ => CallStatus::Ok,
+    };
     CallResult { status: status.into(), text, artifact }
 }
 

@@ -10,8 +10,7 @@ const NOTICE: &str = "This is a simulated answer: the flights, prices and weathe
 
 #[derive(Deserialize)]
 struct Flights {
-    origin: Place,
-    destination: Place,
+    places: Vec<Place>,
     adults: u8,
     #[serde(default)]
     children_ages: Vec<u8>,
@@ -87,7 +86,7 @@ fn section(result: &ToolResult) -> String {
 
 fn flights(found: Flights) -> String {
     let name = |place: Place| place.name.unwrap_or(place.code);
-    let route = format!("{} to {}", name(found.origin), name(found.destination));
+    let route = found.places.into_iter().map(name).collect::<Vec<_>>().join(" to ");
     if found.offers.is_empty() {
         return format!("No flights were found from {route} on those dates.");
     }

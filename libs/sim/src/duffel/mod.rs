@@ -1,6 +1,10 @@
-//! Duffel's flight search in test mode: place suggestions, offer requests and paged offers.
+//! Duffel in test mode: flights and hotels, from search to cancellation, with the cases that the real one forces.
 
+mod bookings;
 mod offers;
+mod orders;
+mod search;
+mod stays;
 #[cfg(test)]
 mod tests;
 
@@ -8,13 +12,14 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use axum::extract::Request;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
-use axum::extract::{Query, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use jiff::Timestamp;
 use jiff::civil::Date;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -22,9 +27,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use self::offers::{Search, airport_json, city_json};
+use self::bookings::Bookings;
+pub use self::bookings::Mishap;
 use crate::server::Server;
-use crate::world::{CITIES, Calendar};
+use crate::world::Calendar;
 
 /// Older searches are forgotten, as if their offers had expired.
 const SEARCHES_MAX: usize = 512;
@@ -32,16 +38,32 @@ const SEARCHES_MAX: usize = 512;
 /// A running Duffel. It takes any token that starts with `duffel_test_`, and stops when dropped.
 pub struct Duffel {
     server: Server,
+    account: Shared,
 }
 
-struct Shared {
+type Shared = Arc<Mutex<Account>>;
+
+struct Account {
     calendar: Calendar,
-    searches: Mutex<VecDeque<(String, Arc<Search>)>>,
+    terms: Terms,
+    has_stays: bool,
+    searches: VecDeque<offers::Search>,
+    hotel_searches: VecDeque<stays::Search>,
+    bookings: Bookings,
+}
+
+/// What suppliers ask of new searches.
+#[derive(Default)]
+struct Terms {
+    surcharge_cents: i64,
+    needs_passports: bool,
 }
 
 impl Duffel {
     /// A token that the simulator accepts.
     pub const TOKEN: &str = "duffel_test_simulated";
+    /// Accepted too, and a client takes it for one that spends real money.
+    pub const LIVE_TOKEN: &str = "duffel_live_simulated";
 
     pub async fn start() -> io::Result<Self> {
         Self::with(Calendar(None)).await
@@ -57,16 +79,113 @@ impl Duffel {
         self.server.url()
     }
 
+    /// Makes this an account with no access to hotels, as a new one is.
+    pub fn disable_stays(&self) {
+        self.account.lock().has_stays = false;
+    }
+
+    /// Offers from later searches need each passenger's passport.
+    pub fn require_passports(&self) {
+        self.account.lock().terms.needs_passports = true;
+    }
+
+    /// Adds to every offer and rate, found already or not.
+    pub fn raise_prices(&self, cents: i64) {
+        let account = &mut *self.account.lock();
+        account.terms.surcharge_cents += cents;
+        account.searches.iter_mut().for_each(|search| search.surcharge_cents += cents);
+    }
+
+    /// Ends every offer and rate that has been found so far.
+    pub fn expire_offers(&self) {
+        let account = &mut *self.account.lock();
+        account.searches.iter_mut().for_each(|search| search.expires_at = Timestamp::UNIX_EPOCH);
+        account.hotel_searches.iter_mut().for_each(|search| search.expires_at = Timestamp::UNIX_EPOCH);
+    }
+
+    /// Spoils the answer to the next booking or cancellation.
+    pub fn spoil_next(&self, mishap: Mishap) {
+        self.account.lock().bookings.mishap = Some(mishap);
+    }
+
+    /// Makes the bookings that were left open by [`Mishap::Pending`].
+    pub fn settle_pending(&self) {
+        self.account.lock().bookings.settle();
+    }
+
+    /// The body of every request to book, whatever came of it.
+    pub fn booking_requests(&self) -> Vec<Value> {
+        self.account.lock().bookings.requests.clone()
+    }
+
     async fn with(calendar: Calendar) -> io::Result<Self> {
+        let account = Arc::new(Mutex::new(Account {
+            calendar,
+            terms: Terms::default(),
+            has_stays: true,
+            searches: VecDeque::new(),
+            hotel_searches: VecDeque::new(),
+            bookings: Bookings::default(),
+        }));
         let router = Router::new()
-            .route("/places/suggestions", get(suggest))
-            .route("/air/offer_requests", post(search))
-            .route("/air/offers", get(list_offers))
+            .route("/stays/search", post(stays::search))
+            .route("/stays/search_results/{id}/actions/fetch_all_rates", post(stays::rates))
+            .route("/stays/quotes", post(stays::quote))
+            .route("/stays/bookings", post(stays::book).get(|state, page| bookings::list("bok_", state, page)))
+            .route("/stays/bookings/{id}", get(|state, id| bookings::read("bok_", state, id)))
+            .route("/stays/bookings/{id}/actions/cancel", post(stays::cancel))
+            .route_layer(middleware::from_fn_with_state(account.clone(), stays::check_access))
+            .route("/places/suggestions", get(search::suggest))
+            .route("/air/offer_requests", post(search::search))
+            .route("/air/offers", get(search::list_offers))
+            .route("/air/offers/{id}", get(search::get_offer))
+            .route("/air/orders", post(orders::create).get(|state, page| bookings::list("ord_", state, page)))
+            .route("/air/orders/{id}", get(|state, id| bookings::read("ord_", state, id)))
+            .route("/air/order_cancellations", post(orders::quote_cancellation))
+            .route("/air/order_cancellations/{id}/actions/confirm", post(orders::confirm_cancellation))
             .fallback(async || Refusal::not_found())
             .layer(middleware::from_fn(check_headers))
-            .with_state(Arc::new(Shared { calendar, searches: Mutex::default() }));
-        Ok(Self { server: Server::start(router, CancellationToken::new()).await? })
+            .with_state(account.clone());
+        Ok(Self { server: Server::start(router, CancellationToken::new()).await?, account })
     }
+}
+
+#[derive(Deserialize)]
+struct Envelope<T> {
+    data: T,
+}
+
+type Body<T> = Result<Json<Envelope<T>>, JsonRejection>;
+
+fn data(value: Value) -> Json<Value> {
+    Json(json!({"data": value}))
+}
+
+#[derive(Deserialize)]
+struct Page {
+    limit: Option<usize>,
+    after: Option<usize>,
+}
+
+impl Page {
+    fn of(self, items: Vec<Value>) -> Result<Json<Value>, Refusal> {
+        let (limit, start) = (self.limit.unwrap_or(50), self.after.unwrap_or(0).min(items.len()));
+        if !(1..=200).contains(&limit) {
+            return Err(Refusal::invalid("validation_inclusion", "Field 'limit' must be between 1 and 200"));
+        }
+        let after = (start + limit < items.len()).then(|| (start + limit).to_string());
+        let page: Vec<_> = items.into_iter().skip(start).take(limit).collect();
+        Ok(Json(json!({"data": page, "meta": {"limit": limit, "before": null, "after": after}})))
+    }
+}
+
+/// As long as a real one, so that results are as large.
+fn new_id(prefix: &str) -> String {
+    format!("{prefix}_{}", &Uuid::now_v7().simple().to_string()[12..])
+}
+
+fn decimal(cents: i64) -> String {
+    format!("{}.{:02}", cents / 100, cents % 100)
 }
 
 /// An error in Duffel's format.
@@ -97,6 +216,12 @@ impl From<QueryRejection> for Refusal {
     }
 }
 
+impl From<JsonRejection> for Refusal {
+    fn from(rejection: JsonRejection) -> Self {
+        Self::invalid("validation_required", rejection.body_text())
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let request_id = Uuid::now_v7().simple().to_string();
@@ -116,7 +241,9 @@ async fn check_headers(request: Request, next: Next) -> Result<Response, Refusal
         .map(|name| request.headers().get(name).and_then(|value| value.to_str().ok()));
     match token {
         None => return Err(unauthorized("missing_authorization_header", "The 'Authorization' header must be set.")),
-        Some(token) if !token.starts_with("Bearer duffel_test_") => {
+        Some(token)
+            if !token.starts_with("Bearer duffel_test_") && token != format!("Bearer {}", Duffel::LIVE_TOKEN) =>
+        {
             return Err(unauthorized("access_token_not_found", "The access token is not valid."));
         }
         Some(_) => {}
@@ -128,89 +255,4 @@ async fn check_headers(request: Request, next: Next) -> Result<Response, Refusal
         return Err(malformed("unsupported_format", "The 'Accept' header must be 'application/json'."));
     }
     Ok(next.run(request).await)
-}
-
-#[derive(Deserialize)]
-struct PlaceQuery {
-    #[serde(alias = "name")]
-    query: String,
-}
-
-async fn suggest(query: Result<Query<PlaceQuery>, QueryRejection>) -> Result<Json<Value>, Refusal> {
-    let wanted = query?.query.trim().to_lowercase();
-    let matches =
-        |code: &str, name: &str| code.eq_ignore_ascii_case(&wanted) || name.to_lowercase().starts_with(&wanted);
-    let mut places = Vec::new();
-    for city in CITIES.iter().filter(|_| !wanted.is_empty()) {
-        let is_wanted = matches(city.code, city.name);
-        if is_wanted && city.airports.len() > 1 {
-            places.push(city_json(city));
-        }
-        let airports = city.airports.iter().filter(|(code, name)| is_wanted || matches(code, name));
-        places.extend(airports.map(|airport| airport_json(city, *airport)));
-    }
-    Ok(Json(json!({"data": places})))
-}
-
-#[derive(Deserialize)]
-struct SearchQuery {
-    return_offers: Option<bool>,
-}
-
-#[derive(Deserialize)]
-struct Envelope {
-    data: offers::Wanted,
-}
-
-async fn search(
-    State(shared): State<Arc<Shared>>,
-    query: Result<Query<SearchQuery>, QueryRejection>,
-    body: Result<Json<Envelope>, JsonRejection>,
-) -> Result<(StatusCode, Json<Value>), Refusal> {
-    let Json(body) = body.map_err(|rejection| Refusal::invalid("validation_required", rejection.body_text()))?;
-    let search = Search::new(body.data, shared.calendar.today())?;
-    let id = format!("orq_{}", Uuid::now_v7().simple());
-    let mut data = json!({"id": id, "live_mode": false, "passengers": search.passengers()});
-    if query?.return_offers != Some(false) {
-        data["offers"] = search.offers().into_iter().map(|offer| offer.json).collect();
-    }
-    let mut searches = shared.searches.lock();
-    searches.truncate(SEARCHES_MAX - 1);
-    searches.push_front((id, Arc::new(search)));
-    Ok((StatusCode::CREATED, Json(json!({"data": data}))))
-}
-
-#[derive(Deserialize)]
-struct OfferQuery {
-    offer_request_id: String,
-    sort: Option<String>,
-    limit: Option<usize>,
-    after: Option<usize>,
-    max_connections: Option<usize>,
-}
-
-async fn list_offers(
-    State(shared): State<Arc<Shared>>,
-    query: Result<Query<OfferQuery>, QueryRejection>,
-) -> Result<Json<Value>, Refusal> {
-    let Query(query) = query?;
-    let limit = query.limit.unwrap_or(50);
-    if !(1..=200).contains(&limit) {
-        return Err(Refusal::invalid("validation_inclusion", "Field 'limit' must be between 1 and 200"));
-    }
-    let found = shared.searches.lock().iter().find(|(id, _)| *id == query.offer_request_id).cloned();
-    let mut offers = found.ok_or_else(Refusal::not_found)?.1.offers();
-    offers.retain(|offer| offer.connections <= query.max_connections.unwrap_or(1));
-    match query.sort.as_deref() {
-        None => {}
-        Some("total_amount") => offers.sort_by_key(|offer| offer.cents),
-        Some("-total_amount") => offers.sort_by_key(|offer| -offer.cents),
-        Some("total_duration") => offers.sort_by_key(|offer| offer.minutes),
-        Some("-total_duration") => offers.sort_by_key(|offer| -offer.minutes),
-        Some(_) => return Err(Refusal::invalid("validation_inclusion", "Field 'sort' is invalid")),
-    }
-    let start = query.after.unwrap_or(0).min(offers.len());
-    let after = (start + limit < offers.len()).then(|| (start + limit).to_string());
-    let page: Vec<_> = offers.into_iter().skip(start).take(limit).map(|offer| offer.json).collect();
-    Ok(Json(json!({"data": page, "meta": {"limit": limit, "before": null, "after": after}})))
 }

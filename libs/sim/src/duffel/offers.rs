@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Refusal;
+use super::{Refusal, Terms, decimal, new_id};
 use crate::world::{Airport, City, roll};
 
 const AIRLINES: [(&str, &str); 3] = [("ZZ", "Duffel Airways"), ("ZY", "Mirage Air"), ("ZX", "Paper Plane")];
@@ -16,7 +16,7 @@ const SCHEDULES: usize = 9;
 const FARES: [(&str, i64, u8); 2] = [("Basic", 100, 0), ("Flex", 135, 1)];
 
 /// The body of an offer request.
-#[derive(Deserialize, Hash)]
+#[derive(Deserialize)]
 pub(super) struct Wanted {
     slices: Vec<WantedSlice>,
     passengers: Vec<Passenger>,
@@ -31,7 +31,7 @@ struct WantedSlice {
     departure_date: Date,
 }
 
-#[derive(Deserialize, Hash)]
+#[derive(Deserialize)]
 struct Passenger {
     #[serde(rename = "type")]
     kind: Option<String>,
@@ -40,12 +40,17 @@ struct Passenger {
 
 /// The one-way routes on which Duffel's test mode forces a case.
 #[derive(Clone, Copy, PartialEq)]
-enum Forced {
+pub(super) enum Forced {
     NoOffers,
     Holdable,
     Connections,
     NoBaggage,
     Timeout,
+    Gone,
+    PriceRises,
+    OrderFails,
+    NoBalance,
+    Credits,
 }
 
 impl Forced {
@@ -57,6 +62,11 @@ impl Forced {
             ("LHR", "DXB") => Some(Self::Connections),
             ("BTS", "MRU") => Some(Self::NoBaggage),
             ("STN", "LHR") => Some(Self::Timeout),
+            ("LGW", "LHR") => Some(Self::Gone),
+            ("LHR", "STN") => Some(Self::PriceRises),
+            ("LHR", "LGW") => Some(Self::OrderFails),
+            ("LGW", "STN") => Some(Self::NoBalance),
+            ("LTN", "SYD") => Some(Self::Credits),
             _ => None,
         }
     }
@@ -64,12 +74,17 @@ impl Forced {
 
 /// A search that passed validation.
 pub(super) struct Search {
+    pub id: String,
     wanted: Wanted,
     /// The two ends of each slice.
     cities: Vec<(&'static City, &'static City)>,
     cabin_percent: i64,
-    forced: Option<Forced>,
-    expires_at: Timestamp,
+    pub forced: Option<Forced>,
+    pub expires_at: Timestamp,
+    /// What the airlines have added to each offer since the search.
+    pub surcharge_cents: i64,
+    pub needs_passports: bool,
+    pub is_booked: bool,
 }
 
 pub(super) struct Offer {
@@ -83,7 +98,7 @@ pub(super) struct Offer {
 struct Stop(&'static City, Airport);
 
 impl Search {
-    pub(super) fn new(wanted: Wanted, today: Date) -> Result<Self, Refusal> {
+    pub(super) fn new(wanted: Wanted, today: Date, terms: &Terms) -> Result<Self, Refusal> {
         if wanted.slices.is_empty() || !(1..=9).contains(&wanted.passengers.len()) {
             return Err(Refusal::invalid("validation_length", "A search needs a slice, and 1 to 9 passengers"));
         }
@@ -115,7 +130,17 @@ impl Search {
             let message = "The airlines did not answer in time.";
             return Err(Refusal::new(StatusCode::GATEWAY_TIMEOUT, "api_error", "gateway_timeout", message));
         }
-        Ok(Self { wanted, cities, cabin_percent, forced, expires_at: Timestamp::now() + 30.minutes() })
+        Ok(Self {
+            id: new_id("orq"),
+            wanted,
+            cities,
+            cabin_percent,
+            forced,
+            expires_at: Timestamp::now() + 30.minutes(),
+            surcharge_cents: terms.surcharge_cents,
+            needs_passports: terms.needs_passports,
+            is_booked: false,
+        })
     }
 
     pub(super) fn passengers(&self) -> Vec<Value> {
@@ -178,15 +203,16 @@ impl Search {
         }
 
         let party_percent: i64 = self.wanted.passengers.iter().map(Passenger::fare_percent).sum();
-        let cents = adult_cents * party_percent * self.cabin_percent * fare_percent / 1_000_000;
+        let cents = adult_cents * party_percent * self.cabin_percent * fare_percent / 1_000_000 + self.surcharge_cents;
         let terms = (bags > 0).then(|| json!({"allowed": true, "penalty_amount": "40.00", "penalty_currency": "EUR"}));
         let json = json!({
-            "id": format!("off_sim{:08x}", roll((&self.wanted, schedule, brand), u32::MAX)),
+            "id": format!("off_{}{schedule}{bags}", &self.id[4..]),
             "live_mode": false, "expires_at": self.expires_at, "owner": carrier,
-            "total_amount": format!("{}.{:02}", cents / 100, cents % 100), "total_currency": "EUR",
+            "total_amount": decimal(cents), "total_currency": "EUR",
             "payment_requirements": {"requires_instant_payment": self.forced != Some(Forced::Holdable)},
             "conditions": {"refund_before_departure": terms, "change_before_departure": terms},
             "passengers": self.passengers(), "slices": slices, "available_services": null,
+            "passenger_identity_documents_required": self.needs_passports,
         });
         Some(Offer { json, cents, minutes, connections })
     }

@@ -56,7 +56,7 @@ async fn pages_hold_every_offer_once_in_price_order() {
 async fn the_same_search_gives_the_same_flights() {
     let sim = Duffel::start_on(date(2027, 1, 2)).await.unwrap();
     let (first, second) = (search(&sim, "JFK", "EWR").await, search(&sim, "JFK", "EWR").await);
-    for field in ["id", "total_amount", "slices"] {
+    for field in ["total_amount", "slices"] {
         assert_eq!(first["offers"][0][field], second["offers"][0][field]);
     }
     assert_eq!(first["offers"][0]["payment_requirements"]["requires_instant_payment"], false);

@@ -4,7 +4,7 @@ use super::schema;
 use crate::mcp::Upstream;
 use caravan_chassis::prefix;
 use caravan_project::ToolName;
-use caravan_proto::common::ToolDefinition;
+use caravan_proto::common::{Role, ToolDefinition};
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 use std::sync::Arc;
@@ -24,7 +24,8 @@ pub struct Tool {
     pub is_idempotent: bool,
     /// Only if it says so itself. MCP's default would put every unannotated tool beyond any wildcard.
     pub is_destructive: bool,
-    pub always_asks: bool,
+    /// The least role that must approve each call, if the server asks for one.
+    pub approver: Option<Role>,
     validator: Validator,
 }
 
@@ -51,7 +52,7 @@ impl Tool {
             is_read_only: hints("readOnlyHint"),
             is_idempotent: hints("idempotentHint"),
             is_destructive: hints("destructiveHint") && !hints("readOnlyHint"),
-            always_asks: listed["_meta"]["anthropic/requiresUserInteraction"] == true,
+            approver: approver(&listed["_meta"]),
             validator,
         })
     }
@@ -81,5 +82,15 @@ impl Tool {
             Value::Object(arguments) => Ok(arguments),
             _ => Err("They must be a JSON object.".to_owned()),
         }
+    }
+}
+
+/// A role that cannot be read counts as the highest: the server meant to restrict the tool.
+fn approver(meta: &Value) -> Option<Role> {
+    match meta.get("caravan/approver").map(Value::as_str) {
+        None => (meta["anthropic/requiresUserInteraction"] == true).then_some(Role::User),
+        Some(Some("user")) => Some(Role::User),
+        Some(Some("staff")) => Some(Role::Staff),
+        Some(_) => Some(Role::Admin),
     }
 }

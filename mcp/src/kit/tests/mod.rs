@@ -1,12 +1,11 @@
 //! The kit, seen through rmcp's client on both transports and in both protocol eras.
 
-use std::time::{Duration, SystemTime};
+mod oauth;
+mod provider;
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
+use std::sync::Arc;
+
 use caravan_chassis::http_client;
-use reqwest::Method;
 use rmcp::model::ToolAnnotations;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -14,11 +13,13 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{Duration, Instant};
 
 use super::http::Endpoint;
-use super::{Call, Provider, Refusal, Server, Settings, Tool, ToolError, looks_up, stdio};
+use super::mutations::Mutations;
+use super::{Call, Server, Settings, Tool, ToolError, looks_up, stdio};
 use crate::ServeError;
-use crate::tests::{Client, modern, stand_in};
+use crate::tests::{Client, assert_has, modern};
 
 const TOKEN: &str = "a-token-for-tests";
 
@@ -45,21 +46,25 @@ impl<const READS: bool> Tool for Who<READS> {
 }
 
 fn server(read_only: &str) -> Server {
-    Server::new("test", &Settings::of(&[("READ_ONLY", read_only)])).with(Who::<true>).with(Who::<false>)
+    Server::new("test", &Settings::of(&[("READ_ONLY", read_only)])).unwrap().with(Who::<true>).with(Who::<false>)
 }
 
-fn listen(token: &str) -> String {
-    let endpoint = Endpoint::bind(([127, 0, 0, 1], 0).into(), &Settings::of(&[("MCP_BEARER_TOKEN", token)])).unwrap();
+fn listen_with(variables: &[(&str, &str)]) -> String {
+    let endpoint = Endpoint::bind(([127, 0, 0, 1], 0).into(), server(""), &Settings::of(variables)).unwrap();
     let url = format!("http://{}", endpoint.address);
-    tokio::spawn(endpoint.serve(server("")));
+    tokio::spawn(endpoint.serve());
     url
 }
 
-async fn over_http(token: &str, era: ClientLifecycleMode) -> Client {
-    let mut config = StreamableHttpClientTransportConfig::with_uri(format!("{}/mcp", listen(token)));
+fn listen(token: &str) -> String {
+    listen_with(&[("MCP_BEARER_TOKEN", token)])
+}
+
+async fn over_http(url: &str, token: &str, era: ClientLifecycleMode) -> Client {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(format!("{url}/mcp"));
     config.auth_header = Some(token.to_owned()).filter(|token| !token.is_empty());
     let transport = StreamableHttpClientTransport::with_client(http_client::builder().build().unwrap(), config);
-    Client(().serve_with_lifecycle(transport, era).await.unwrap())
+    Client(Arc::new(().serve_with_lifecycle(transport, era).await.unwrap()), "ada")
 }
 
 #[tokio::test]
@@ -68,12 +73,12 @@ async fn both_eras_work_everywhere_and_only_a_trusted_client_names_the_caller() 
     for era in [modern, || ClientLifecycleMode::Initialize] {
         for (client, user) in [
             (Client::over_pipes(server(""), era()).await, json!("ada")),
-            (over_http(TOKEN, era()).await, json!("ada")),
-            (over_http("", era()).await, Value::Null),
+            (over_http(&listen(TOKEN), TOKEN, era()).await, json!("ada")),
+            (over_http(&listen(""), "", era()).await, Value::Null),
         ] {
             assert_eq!(client.0.list_all_tools().await.unwrap().len(), 2);
             let result = client.call(json!({"name": "who", "_meta": {"caravan/caller": caller}})).await.unwrap();
-            assert_eq!(result.structured_content, Some(json!({"user": user})));
+            assert_eq!(result.structured_content.unwrap()["user"], user);
         }
     }
 }
@@ -90,7 +95,7 @@ async fn read_only_hides_and_refuses_a_tool_that_may_change_things() {
 #[tokio::test]
 async fn bad_arguments_are_a_result_for_the_model() {
     let message = Client::over_pipes(server(""), modern()).await.failure("who", json!({"city": "Rome"})).await;
-    assert!(message.contains("unknown field `city`"), "{message}");
+    assert_has(message, "'city' was unexpected");
 }
 
 #[tokio::test]
@@ -105,7 +110,7 @@ async fn stdio_returns_when_its_input_ends() {
 
 #[tokio::test]
 async fn a_port_beyond_loopback_needs_a_token() {
-    let refused = Endpoint::bind(([0, 0, 0, 0], 0).into(), &Settings::of(&[("MCP_BEARER_TOKEN", "")]));
+    let refused = Endpoint::bind(([0, 0, 0, 0], 0).into(), server(""), &Settings::of(&[("MCP_BEARER_TOKEN", "")]));
     assert!(matches!(refused, Err(ServeError::Unprotected(_))));
 }
 
@@ -129,35 +134,17 @@ async fn http_checks_the_token_the_host_and_the_origin() {
     assert_eq!(client.get(format!("{guarded}/healthz")).send().await.unwrap().status(), 200);
 }
 
-impl Refusal for Value {
-    fn reason(self) -> String {
-        self["why"].as_str().unwrap_or_default().to_owned()
-    }
-}
-
 #[tokio::test]
-async fn a_providers_failures_become_advice_without_its_key() {
-    let reset = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(5990));
-    let router = Router::new()
-        .route("/key", get(async || (StatusCode::UNAUTHORIZED, r#"{"why": "s3cret is not a key."}"#)))
-        .route("/plain", get(async || (StatusCode::FORBIDDEN, "Not enabled")))
-        .route("/rate", get(async move || (StatusCode::TOO_MANY_REQUESTS, [("ratelimit-reset", reset)])))
-        .route("/proxy", get(async || (StatusCode::BAD_GATEWAY, "<html>s3cret</html>")))
-        .route("/garbled", get(async || "s3cret"))
-        .route("/silent", get(std::future::pending::<()>));
-    let url = stand_in(router);
-    let provider = Provider::new::<Value>("Acme", "ACME_KEY", &Settings::of(&[("ACME_KEY", "s3cret")])).unwrap();
-    for (path, opening) in [
-        ("key", "Acme answered 401 Unauthorized: [key] is not a key. Do not retry: the operator must check ACME_KEY"),
-        ("plain", "Acme answered 403 Forbidden: Not enabled. Do not retry"),
-        ("rate", "Acme answered 429 Too Many Requests. Its rate limit resets in 59"),
-        ("proxy", "Acme answered 502 Bad Gateway. Do not retry"),
-        ("garbled", "Acme sent a reply that could not be read."),
-        ("silent", "Acme did not answer in time."),
-    ] {
-        let request = provider.request(Method::GET, &format!("{url}/{path}?apikey=s3cret"));
-        let request = if path == "silent" { request.timeout(Duration::from_millis(20)) } else { request };
-        let message = provider.send::<Value>(request).await.unwrap_err().to_string();
-        assert!(message.starts_with(opening) && !message.contains("s3cret"), "{message}");
+async fn each_caller_may_make_so_many_changes_a_minute() {
+    let ada = Client::over_pipes(server(""), modern()).await;
+    for _ in 0..10 {
+        ada.output("change", json!({})).await;
     }
+    assert_has(ada.failure("change", json!({})).await, "allows 10 changes a minute");
+    ada.output("who", json!({})).await;
+    ada.acting_for("bob").output("change", json!({})).await;
+
+    let (cap, start) = (Mutations::new(2), Instant::now());
+    let admitted = [0, 30, 59, 60, 61, 90].map(|at| cap.admit(&None, start + Duration::from_secs(at)).is_ok());
+    assert_eq!(admitted, [true, true, false, true, false, true]);
 }
