@@ -8,9 +8,15 @@ use tokio::sync::watch;
 #[derive(Clone)]
 pub struct Current(watch::Sender<Arc<Project>>);
 
+impl From<Arc<Project>> for Current {
+    fn from(project: Arc<Project>) -> Self {
+        Self(watch::Sender::new(project))
+    }
+}
+
 impl Current {
     pub fn new(project: Project) -> Self {
-        Self(watch::Sender::new(Arc::new(project)))
+        Arc::new(project).into()
     }
 
     pub fn get(&self) -> Arc<Project> {

@@ -4,7 +4,7 @@ use crate::home::Home;
 use crate::node::{Fields, Node, is_same_key};
 use crate::pattern::{Callee, Input, Pattern};
 use crate::reader::Reader;
-use crate::variables::{EntryError, Variables};
+use crate::variables::{EntryError, FOLDER_VARIABLES, Variables};
 use crate::{Environment, HookEvent, Place, Roots, Transport};
 use regex::{Captures, Regex};
 use std::collections::BTreeMap;
@@ -40,7 +40,7 @@ pub struct Hook {
     action: Action,
     /// With the `env` of the settings.
     pub(crate) env: BTreeMap<String, String>,
-    roots: Roots,
+    pub(crate) roots: Roots,
 }
 
 enum Action {
@@ -79,6 +79,11 @@ impl Hook {
         is_named && callee.spellings().iter().any(|name| self.matcher.matches(name))
     }
 
+    /// Whether it names the tool in full, and not by a pattern.
+    pub fn spells_out(&self, callee: Callee) -> bool {
+        matches!(&self.matcher, Matcher::Names(names) if names.contains(&callee.spellings()[0]))
+    }
+
     /// How it is reached: a program with its variables, or an address.
     pub fn resolve(&self, environment: &Environment) -> Result<Transport, EntryError> {
         let variables = Variables { environment, roots: &self.roots };
@@ -93,10 +98,14 @@ impl Hook {
             }
         };
         let mut env = variables.expand_values(&self.env)?;
-        for name in ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"] {
+        for name in FOLDER_VARIABLES {
             env.insert(name.to_owned(), variables.value(name, None)?);
         }
         Ok(Transport::Stdio { command, args, env, cwd: None })
+    }
+
+    pub(crate) fn shell_line(&self) -> Option<&str> {
+        if let Action::Command { command, args: None } = &self.action { Some(command) } else { None }
     }
 
     fn read(reader: &mut Reader, home: &Home, event: HookEvent, matcher: &Matcher, node: &Node) -> Option<Self> {

@@ -14,6 +14,9 @@ impl Project {
     /// Reads all that can be read. One with errors among its `problems` must not be served.
     pub fn survey(folder: &Folder) -> Self {
         let reader = &mut Reader::new(folder);
+        if folder.path().is_some() && !reader.has_folder("") {
+            reader.error(&Place::file("."), "the project's folder cannot be read");
+        }
         let (settings, plugins) = Settings::load(reader);
         let homes = Home::all(reader, &plugins);
         let claude = ClaudeSettings::load(reader, &homes);

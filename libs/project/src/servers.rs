@@ -39,7 +39,7 @@ pub struct ServerEntry {
     cwd: Option<String>,
     url: Option<String>,
     headers: BTreeMap<String, String>,
-    roots: Roots,
+    pub(crate) roots: Roots,
     /// For each call.
     pub timeout: Duration,
     /// Whether all users may share one session of a server that keeps state.

@@ -5,6 +5,8 @@ use regex::Regex;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+pub(crate) const FOLDER_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"];
+
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\$\{(?<source>env:|input:|user_config\.)?(?<name>/|[A-Za-z_][\w.-]*?)(?::-(?<default>[^}]*))?\}";
     Regex::new(pattern).expect("the pattern is valid")
