@@ -5,8 +5,8 @@ use crate::extract::{Body, Mesh, Path, Query};
 use caravan_chassis::grpc::Peers;
 use caravan_proto::common::CallStatus;
 use caravan_proto::tools::{
-    AuditedCall, ListCallsRequest, ListCallsResponse, ListToolsRequest, ListToolsResponse, ReadResultRequest,
-    ReadResultResponse, ResolveCallRequest,
+    AuditedCall, ListCallsRequest, ListCallsResponse, ListSkillsRequest, ListSkillsResponse, ListToolsRequest,
+    ListToolsResponse, ReadResultRequest, ReadResultResponse, ResolveCallRequest,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -15,6 +15,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter<Peers> {
     OpenApiRouter::new()
         .routes(routes!(list_tools))
+        .routes(routes!(list_skills))
         .routes(routes!(read_result))
         .routes(routes!(list_calls))
         .routes(routes!(resolve_call))
@@ -25,6 +26,13 @@ pub fn routes() -> OpenApiRouter<Peers> {
     responses((status = 200, description = "A page of tools.", body = ListToolsResponse)))]
 async fn list_tools(mesh: Mesh, Query(request): Query<ListToolsRequest>) -> Answer<ListToolsResponse> {
     whole(mesh.peers.tools().list_tools(mesh.request(request)).await)
+}
+
+/// List skills and slash commands
+#[utoipa::path(get, path = "/v1/skills", tag = "tools", params(ListSkillsRequest),
+    responses((status = 200, description = "A page of skills.", body = ListSkillsResponse)))]
+async fn list_skills(mesh: Mesh, Query(request): Query<ListSkillsRequest>) -> Answer<ListSkillsResponse> {
+    whole(mesh.peers.tools().list_skills(mesh.request(request)).await)
 }
 
 /// Read the whole of a result that was cut before the model saw it

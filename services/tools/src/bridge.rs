@@ -2,27 +2,25 @@
 
 use crate::catalog::{Catalog, Tool};
 use crate::claims::{Claims, Past};
+use crate::hooks::{Aftermath, Launcher};
 use crate::mcp::NoLine;
-use crate::policy::{self, Ruling};
 use crate::result;
 use crate::send::{self, Ready};
 use crate::store::{Key, Record, Store};
+use crate::vetting::{self, Clearance, Vetting};
 use caravan_chassis::brake::Brake;
+use caravan_chassis::error_chain;
 use caravan_chassis::grpc::status::unavailable;
-use caravan_chassis::{error_chain, prefix};
-use caravan_project::Project;
+use caravan_project::HookEvent;
 use caravan_proto::common::{CallStatus, Caller, Role};
-use caravan_proto::name_of;
 use caravan_proto::tools::call_tool_response::Outcome;
-use caravan_proto::tools::{ApprovalNeeded, Call, CallResult, Verdict};
+use caravan_proto::tools::{ApprovalNeeded, Call, CallResult, Verdict, vet_call_response};
 use std::sync::Arc;
 use tonic::Status;
 
-const MAX_QUOTED_NAME_BYTES: usize = 200;
-
 pub struct Bridge {
-    pub project: Arc<Project>,
     pub catalog: Arc<Catalog>,
+    pub launcher: Arc<Launcher>,
     pub store: Store,
     pub claims: Claims,
     pub brake: Brake,
@@ -31,8 +29,9 @@ pub struct Bridge {
 /// What the checks make of a call.
 enum Gate {
     Stop(Verdict, CallResult),
-    Ask(Role),
-    Go(Verdict, Ready),
+    Ask(ApprovalNeeded),
+    /// With the call as a hook rewrote it, if one did.
+    Go(Verdict, Ready, Option<Box<Call>>),
 }
 
 impl Bridge {
@@ -53,11 +52,23 @@ impl Bridge {
         self.claims.close(caller, call, if_unsent).await
     }
 
+    /// For `Agent` and `Skill`, which the orchestrator runs itself.
+    pub async fn vet(&self, caller: &Caller, call: &Call) -> Result<vet_call_response::Outcome, CallResult> {
+        use vet_call_response::Outcome::{AllowedInput, ApprovalNeeded};
+        vetting::refusal(call).map_or(Ok(()), Err)?;
+        let project = &self.catalog.table().project;
+        let vetted = Vetting { project, caller, call, tool: None }.run(&self.launcher).await?;
+        Ok(match vetted.clearance(caller, call)? {
+            Clearance::Granted(_) => AllowedInput(vetted.input(call).to_owned()),
+            Clearance::Pending(needed) => ApprovalNeeded(needed),
+        })
+    }
+
     async fn call_read_only(&self, caller: &Caller, call: &Call, tool: &Arc<Tool>) -> Result<Outcome, Status> {
         let mut result = match self.check(caller, call, Some(tool)).await? {
-            Gate::Ask(approver) => return Ok(ask(approver)),
+            Gate::Ask(needed) => return Ok(Outcome::ApprovalNeeded(needed)),
             Gate::Stop(_, result) => result,
-            Gate::Go(_, ready) => ready.send(caller, call, std::future::ready(true)).await,
+            Gate::Go(_, ready, _) => ready.send(caller, call, std::future::ready(true)).await,
         };
         // The model needs only the start, so a database that is away does not hold the result up.
         if let Some(whole) = result::cap(&mut result, call)
@@ -72,24 +83,26 @@ impl Bridge {
     /// write that only one request can win, and a loser goes round again to learn the winner's.
     async fn call_once(&self, caller: &Caller, call: &Call, tool: Option<&Arc<Tool>>) -> Result<Outcome, Status> {
         let key = Key::of(caller, call);
-        let record = |verdict| Record { caller, call, verdict };
         loop {
             let ending = match self.claims.past(&key).await? {
                 Past::Ended(result) => Some(result),
                 Past::Unclaimed => match self.check(caller, call, tool).await? {
-                    Gate::Ask(approver) => return Ok(ask(approver)),
+                    Gate::Ask(needed) => return Ok(Outcome::ApprovalNeeded(needed)),
                     Gate::Stop(verdict, mut result) => {
                         result::cap(&mut result, call);
-                        self.store.close(&record(verdict), &result).await?.then_some(result)
+                        self.store.close(&Record { caller, call, verdict }, &result).await?.then_some(result)
                     }
-                    Gate::Go(verdict, ready) => self.claims.send(record(verdict), None, ready).await?,
+                    Gate::Go(verdict, ready, rewritten) => {
+                        let call = rewritten.as_deref().unwrap_or(call);
+                        self.claims.send(Record { caller, call, verdict }, None, ready).await?
+                    }
                 },
                 Past::Orphaned(orphan) => {
                     if orphan.may_resend
                         && tool.is_some_and(|tool| tool.is_idempotent)
-                        && let Gate::Go(verdict, ready) = self.check(caller, call, tool).await?
+                        && let Gate::Go(verdict, ready, _) = self.check(caller, call, tool).await?
                     {
-                        self.claims.send(record(verdict), Some(orphan), ready).await?
+                        self.claims.send(Record { caller, call, verdict }, Some(orphan), ready).await?
                     } else {
                         self.claims.abandon(&key, &orphan).await?
                     }
@@ -104,35 +117,26 @@ impl Bridge {
     /// Every request is checked in full, so an approval that waited a day still meets today's rules.
     async fn check(&self, caller: &Caller, call: &Call, tool: Option<&Arc<Tool>>) -> Result<Gate, Status> {
         let block = |status, text: String| Ok(Gate::Stop(Verdict::Blocked, result::with_text(status, text)));
-        let name = prefix(&call.tool, MAX_QUOTED_NAME_BYTES);
-        if let Some(refusal) = call.decision.as_ref().filter(|decision| !decision.approve) {
-            return Ok(Gate::Stop(Verdict::Refused, refused(&refusal.reason)));
+        let name = vetting::quoted_name(call);
+        if let Some(refusal) = vetting::refusal(call) {
+            return Ok(Gate::Stop(Verdict::Refused, refusal));
         }
         let Some(tool) = tool else {
             return block(CallStatus::Error, format!("There is no tool named `{name}`."));
         };
-        if !self.project.agent(&call.agent).is_some_and(|agent| policy::shows(&self.project, agent, tool)) {
-            return block(CallStatus::Denied, format!("This agent is not permitted to use `{name}`."));
+        let project = self.catalog.table().project.clone();
+        let mut vetted = match (Vetting { project: &project, caller, call, tool: Some(tool) }).run(&self.launcher).await
+        {
+            Ok(vetted) => vetted,
+            Err(result) => return Ok(Gate::Stop(Verdict::Blocked, result)),
+        };
+        if vetted.approver.is_none() && !tool.is_read_only && self.store.had_unknown(caller, call).await? {
+            vetted.approver = Some(Role::User);
         }
-        let arguments = match tool.arguments(&call.input) {
-            Ok(arguments) => arguments,
-            Err(problem) => return block(CallStatus::Error, format!("The arguments were not sent. {problem}")),
-        };
-        let approver = match policy::ruling(&self.project, tool, Some(&arguments)) {
-            Ruling::Deny => return block(CallStatus::Denied, format!("A rule denies `{name}` with these arguments.")),
-            Ruling::Ask(approver) => Some(approver),
-            Ruling::Allow if !tool.is_read_only && self.store.had_unknown(caller, call).await? => Some(Role::User),
-            Ruling::Allow => None,
-        };
-        let verdict = match (approver, &call.decision) {
-            (None, None) => Verdict::Allowed,
-            (Some(approver), None) => return Ok(Gate::Ask(approver)),
-            // Asking again would hang the run, as the first decision stands.
-            (Some(approver), Some(decision)) if !policy::may_approve(decision, caller, approver) => {
-                let text = format!("The approver lacks the standing of `{}` for this call.", name_of(approver));
-                return block(CallStatus::Denied, text);
-            }
-            (_, Some(_)) => Verdict::Approved,
+        let verdict = match vetted.clearance(caller, call) {
+            Ok(Clearance::Granted(verdict)) => verdict,
+            Ok(Clearance::Pending(needed)) => return Ok(Gate::Ask(needed)),
+            Err(result) => return Ok(Gate::Stop(Verdict::Blocked, result)),
         };
         let line = match tool.upstream.line_for(caller).await {
             Ok(line) => line,
@@ -149,18 +153,11 @@ impl Bridge {
                 format!("The operator has paused this use of `{name}`. Nothing was sent."),
             );
         }
-        Ok(Gate::Go(verdict, Ready { tool: tool.clone(), arguments, line }))
+        let aftermath = (project.has_hooks(HookEvent::PostToolUse) || !vetted.notes.is_empty()).then(|| {
+            let (launcher, input) = (self.launcher.clone(), vetted.arguments.clone());
+            Box::new(Aftermath { launcher, project, input, notes: vetted.notes })
+        });
+        let rewritten = vetted.new_input.map(|input| Box::new(Call { input, ..call.clone() }));
+        Ok(Gate::Go(verdict, Ready { tool: tool.clone(), arguments: vetted.arguments, line, aftermath }, rewritten))
     }
-}
-
-fn ask(approver: Role) -> Outcome {
-    Outcome::ApprovalNeeded(ApprovalNeeded { approver: approver.into(), input: String::new() })
-}
-
-fn refused(reason: &str) -> CallResult {
-    let text = match reason.trim() {
-        "" => "A person refused this call, so it was not sent.".to_owned(),
-        reason => format!("A person refused this call, so it was not sent. Their reason: {reason}"),
-    };
-    result::with_text(CallStatus::Denied, text)
 }

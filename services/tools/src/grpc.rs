@@ -1,22 +1,23 @@
 //! The two gRPC services: the orchestrator's bridge, and the catalogue and audit log for people.
 
 use crate::bridge::Bridge;
-use crate::catalog;
 use crate::claims;
-use crate::policy::{self, Ruling};
+use crate::hooks;
+use crate::listing;
 use crate::result;
 use crate::store::Key;
 use caravan_chassis::grpc::caller;
 use caravan_chassis::grpc::status::{forbidden, invalid, not_found, refuse};
 use caravan_chassis::page::Page;
+use caravan_project::{AGENT_TOOL, SKILL_TOOL};
 use caravan_proto::common::{CallStatus, Caller, Role};
 use caravan_proto::tools::bridge_service_server::BridgeService;
 use caravan_proto::tools::tool_service_server::ToolService;
 use caravan_proto::tools::{
     Call, CallToolRequest, CallToolResponse, CloseCallRequest, CloseCallResponse, GetToolsetRequest,
-    GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListToolsRequest, ListToolsResponse, Permission,
-    ReadResultRequest, ReadResultResponse, ResolveCallRequest, ResolveCallResponse, RunHooksRequest, RunHooksResponse,
-    Tool, VetCallRequest, VetCallResponse,
+    GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListSkillsRequest, ListSkillsResponse, ListToolsRequest,
+    ListToolsResponse, ReadResultRequest, ReadResultResponse, ResolveCallRequest, ResolveCallResponse, RunHooksRequest,
+    RunHooksResponse, VetCallRequest, VetCallResponse, vet_call_response,
 };
 use caravan_proto::unix_ms;
 use tonic::{Code, Request, Response, Status};
@@ -30,11 +31,11 @@ impl BridgeService for Bridge {
     async fn get_toolset(&self, request: Request<GetToolsetRequest>) -> Answer<GetToolsetResponse> {
         let request = request.into_inner();
         let table = self.catalog.warm_table().await;
-        let toolset = table.toolsets.get(&request.agent).ok_or_else(|| not_found("agent"))?;
+        let toolset = table.toolset(&request.agent, &request.ancestors).ok_or_else(|| not_found("agent"))?;
         Ok(Response::new(if toolset.version == request.known_version {
             GetToolsetResponse { version: request.known_version, tools: Vec::new() }
         } else {
-            toolset.clone()
+            toolset.into_owned()
         }))
     }
 
@@ -51,12 +52,20 @@ impl BridgeService for Bridge {
         Ok(Response::new(CloseCallResponse { result: Some(self.close(caller, call, if_unsent).await?) }))
     }
 
-    async fn vet_call(&self, _: Request<VetCallRequest>) -> Answer<VetCallResponse> {
-        Err(Status::unimplemented("calls of `Agent` and `Skill` cannot be vetted yet"))
+    async fn vet_call(&self, request: Request<VetCallRequest>) -> Answer<VetCallResponse> {
+        let (caller, call) = keyed(request.get_ref().call.as_ref())?;
+        if ![AGENT_TOOL, SKILL_TOOL].contains(&call.tool.as_str()) {
+            return Err(invalid("call.tool", "must be `Agent` or `Skill`"));
+        }
+        let outcome = self.vet(caller, call).await.unwrap_or_else(vet_call_response::Outcome::Denied);
+        Ok(Response::new(VetCallResponse { outcome: Some(outcome) }))
     }
 
-    async fn run_hooks(&self, _: Request<RunHooksRequest>) -> Answer<RunHooksResponse> {
-        Err(Status::unimplemented("hooks cannot be run yet"))
+    async fn run_hooks(&self, request: Request<RunHooksRequest>) -> Answer<RunHooksResponse> {
+        let request = request.get_ref();
+        let caller = request.caller.as_ref().ok_or_else(|| invalid("caller", "must be given"))?;
+        let answer = hooks::on_event(&self.launcher, &self.catalog.table().project, caller, request).await;
+        answer.map(Response::new).ok_or_else(|| invalid("event", "must be an event of a run"))
     }
 }
 
@@ -71,24 +80,18 @@ fn keyed(call: Option<&Call>) -> Result<(&Caller, &Call), Status> {
 impl ToolService for Bridge {
     async fn list_tools(&self, request: Request<ListToolsRequest>) -> Answer<ListToolsResponse> {
         let (caller, request) = caller(request)?;
-        let page = Page::new(request.page_size, &request.page_token)?;
-        let after = page.after::<String>(0)?.unwrap_or_default();
-        let agent =
-            request.agent.map(|name| self.project.agent(&name).ok_or_else(|| not_found("agent"))).transpose()?;
         let table = self.catalog.warm_table().await;
-        let mut items: Vec<_> = table
-            .tools
-            .values()
-            .filter(|tool| tool.definition.name > after && agent.is_none_or(|agent| agent.may_use(tool.real_name())))
-            .filter_map(|tool| listed(tool, policy::ruling(&self.project, tool, None)))
-            .take(page.limit() as usize)
-            .collect();
-        let next_page_token = page.finish(&mut items, |tool| [tool.name.clone()]);
+        let (items, next_page_token) = listing::tools(&table, &caller, &request)?;
         let mut servers = self.catalog.servers();
         if caller.role() < Role::Admin {
             servers.iter_mut().for_each(|server| server.error = None);
         }
         Ok(Response::new(ListToolsResponse { items, next_page_token, servers, set_aside: table.set_aside.clone() }))
+    }
+
+    async fn list_skills(&self, request: Request<ListSkillsRequest>) -> Answer<ListSkillsResponse> {
+        let (caller, request) = caller(request)?;
+        listing::skills(&self.catalog.table().project, &caller, &request).map(Response::new)
     }
 
     async fn read_result(&self, request: Request<ReadResultRequest>) -> Answer<ReadResultResponse> {
@@ -145,21 +148,4 @@ fn staff<T>(request: Request<T>) -> Result<(Caller, T), Status> {
         return Err(forbidden("this needs a key with the role `staff`"));
     }
     Ok((caller, message))
-}
-
-fn listed(tool: &catalog::Tool, ruling: Ruling) -> Option<Tool> {
-    let permission = match ruling {
-        Ruling::Deny => return None,
-        Ruling::Ask(_) => Permission::Ask,
-        Ruling::Allow => Permission::Allow,
-    };
-    Some(Tool {
-        name: tool.definition.name.clone(),
-        server: tool.upstream.name.clone(),
-        server_tool: tool.server_tool.clone(),
-        description: tool.definition.description.clone(),
-        input_schema: tool.definition.input_schema.clone(),
-        read_only: tool.is_read_only,
-        permission: permission.into(),
-    })
 }

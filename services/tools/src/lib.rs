@@ -1,24 +1,30 @@
-//! The tools service: the bridge to MCP servers, the permission rules, and the claims that keep a side effect from
+//! The tools service: the bridge to MCP servers, the permission rules, hooks, and the claims that keep a side effect from
 //! happening twice. It knows nothing of models or prompts.
 
 mod bridge;
 mod catalog;
 mod claims;
 mod grpc;
+mod hooks;
+mod listing;
 mod mcp;
 mod policy;
 mod result;
 mod send;
 mod store;
+mod survey;
 mod tasks;
+mod vetting;
 
+pub use policy::Ruling;
 pub use store::SCHEMA;
+pub use survey::{ServerSurvey, ToolSurvey, survey};
 
 use bridge::Bridge;
 use caravan_chassis::brake::Brake;
 use caravan_chassis::db::Db;
 use caravan_chassis::grpc::{Access, MAX_MESSAGE_BYTES, Peers, Server};
-use caravan_project::{Environment, Project};
+use caravan_project::{Current, Environment};
 use caravan_proto::common::Role;
 use caravan_proto::tools::bridge_service_server::BridgeServiceServer;
 use caravan_proto::tools::tool_service_server::ToolServiceServer;
@@ -40,11 +46,20 @@ pub struct Tools {
 }
 
 /// Adds the service's routes, and starts connecting to the project's MCP servers. Call it inside the runtime.
-pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Arc<Project>, environment: Environment) -> Tools {
+pub fn register(
+    server: &mut Server,
+    db: Db,
+    peers: &Peers,
+    project: impl Into<Current>,
+    environment: Environment,
+) -> Tools {
     let (tasks, store) = (Tasks::default(), Store::new(db.clone()));
-    let catalog = Catalog::start(project.clone(), &environment, &store, &tasks);
+    let project = project.into();
+    let dialer = Arc::new(mcp::Dialer::new(environment, project.get().root.clone()));
+    let launcher = hooks::Launcher::new(dialer.clone(), &tasks);
+    let catalog = Catalog::start(project, dialer, &store, &tasks);
     let claims = Claims::start(store.clone(), &tasks);
-    let bridge = Arc::new(Bridge { project, catalog, store, claims: claims.clone(), brake: Brake::new(peers) });
+    let bridge = Arc::new(Bridge { catalog, launcher, store, claims: claims.clone(), brake: Brake::new(peers) });
     server
         .add(Access::Mesh, BridgeServiceServer::from_arc(bridge.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add(Access::Key(Role::User), ToolServiceServer::from_arc(bridge))

@@ -1,6 +1,7 @@
 //! Sends one permitted call to its server, and says what came of it.
 
 use crate::catalog::Tool;
+use crate::hooks::Aftermath;
 use crate::mcp::{Failure, Line};
 use crate::result;
 use caravan_chassis::telemetry;
@@ -17,11 +18,13 @@ pub struct Ready {
     pub tool: Arc<Tool>,
     pub arguments: Map<String, Value>,
     pub line: Line,
+    /// Only in a project whose hooks have a say in the result.
+    pub aftermath: Option<Box<Aftermath>>,
 }
 
 impl Ready {
     /// `is_wanted` is awaited only before a second attempt. Dropping the future cancels the MCP request.
-    pub async fn send(self, caller: &Caller, call: &Call, is_wanted: impl Future<Output = bool>) -> CallResult {
+    pub async fn send(mut self, caller: &Caller, call: &Call, is_wanted: impl Future<Output = bool>) -> CallResult {
         let span = tracing::info_span!(
             "execute_tool",
             otel.name = format!("execute_tool {}", call.tool),
@@ -38,13 +41,18 @@ impl Ready {
             caravan.mcp.server = self.tool.upstream.name,
             "error.type" = Empty,
         );
-        let tool = self.tool.clone();
-        let (result, error_type) = match self.exchange(caller, call, is_wanted).instrument(span.clone()).await {
+        let (tool, aftermath) = (self.tool.clone(), self.aftermath.take());
+        let (mut result, error_type) = match self.exchange(caller, call, is_wanted).instrument(span.clone()).await {
             Ok(answer) => (result::from_server(answer), "tool_error"),
             Err(failure) => (failed(&tool, &failure), error_type(&failure)),
         };
         if result.status() != CallStatus::Ok {
             span.record("otel.status_code", "error").record("error.type", error_type);
+        }
+        // The span times the server, and not the hooks.
+        drop(span);
+        if let Some(aftermath) = aftermath {
+            Box::pin(aftermath.apply(caller, call, &tool, &mut result)).await;
         }
         result
     }
@@ -55,7 +63,7 @@ impl Ready {
         call: &Call,
         is_wanted: impl Future<Output = bool>,
     ) -> Result<CallToolResult, Failure> {
-        let Self { tool, arguments, line } = self;
+        let Self { tool, arguments, line, .. } = self;
         let upstream = &tool.upstream;
         let mut params = CallToolRequestParams::new(tool.server_tool.clone()).with_arguments(arguments);
         params.meta = Some(meta(caller, call).into());

@@ -5,85 +5,142 @@ mod schema;
 mod table;
 mod tool;
 
-pub use table::Table;
+pub use table::{Listing, Table};
 pub use tool::Tool;
 
 use crate::mcp::{Dialer, Upstream};
 use crate::store::{Store, until_stored};
 use crate::tasks::Tasks;
-use caravan_project::{Environment, Project};
+use caravan_project::{Current, Project, ServerEntry};
 use caravan_proto::tools::{Server, ServerState};
 use futures::future::join_all;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
-use table::Listing;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-/// Counted from the start of the process, so that a server which hangs delays only the first runs.
+/// Counted from when a server is added, so that one which hangs delays only the first runs.
 const FIRST_CONNECTIONS_WAIT: Duration = Duration::from_secs(5);
 const RECALL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Catalog {
-    project: Arc<Project>,
-    sources: Vec<Source>,
-    table: Mutex<Arc<Table>>,
-    starting_until: Instant,
+    current: Current,
+    state: Mutex<State>,
+    dialer: Arc<Dialer>,
+    store: Store,
+    tasks: Tasks,
+}
+
+struct State {
+    table: Arc<Table>,
+    /// One for each server of the table's project.
+    sources: Arc<[Arc<Source>]>,
 }
 
 struct Source {
+    entry: ServerEntry,
     upstream: Arc<Upstream>,
     /// What the server last listed to this process.
     listed: watch::Sender<Option<Vec<Value>>>,
     /// Set once the stored definitions have been looked for, whatever came of it.
     recalled: SetOnce<()>,
+    starting_until: Instant,
+    /// Cancelled when a reload removes or changes the server. Calls in flight keep their connection.
+    retired: CancellationToken,
 }
 
 impl Catalog {
-    pub fn start(project: Arc<Project>, environment: &Environment, store: &Store, tasks: &Tasks) -> Arc<Self> {
-        let dialer = Dialer::new(environment, project.root.clone());
-        let sources = project.servers.iter().map(|(name, entry)| Source {
-            upstream: Arc::new(Upstream::new(name, entry, &dialer, tasks)),
-            listed: watch::Sender::new(None),
-            recalled: SetOnce::new(),
+    pub fn start(current: Current, dialer: Arc<Dialer>, store: &Store, tasks: &Tasks) -> Arc<Self> {
+        let (mut reloads, project) = (current.watch(), current.get());
+        let state = State { table: Arc::new(Table::new(project.clone(), BTreeMap::new())), sources: Arc::default() };
+        let catalog =
+            Arc::new(Self { current, state: Mutex::new(state), dialer, store: store.clone(), tasks: tasks.clone() });
+        catalog.adopt(&mut catalog.state.lock(), project);
+        let follower = catalog.clone();
+        tasks.spawn(async move {
+            while reloads.changed().await.is_ok() {
+                drop(follower.state());
+            }
         });
-        let catalog = Arc::new(Self {
-            sources: sources.collect(),
-            table: Mutex::new(Arc::new(Table::new(&project, BTreeMap::new()))),
-            starting_until: Instant::now() + FIRST_CONNECTIONS_WAIT,
-            project,
-        });
-        for index in 0..catalog.sources.len() {
-            let (catalog, store) = (catalog.clone(), store.clone());
-            tasks.spawn(async move {
-                let source = &catalog.sources[index];
-                let follow = source.upstream.supervise(|definitions| catalog.take_listed(source, definitions));
-                tokio::join!(follow, catalog.remember(source, &store));
-            });
-        }
         catalog
     }
 
+    /// Follows a reload first, so that no request meets an older project than its sender saw.
+    fn state(self: &Arc<Self>) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        let project = self.current.get();
+        if !Arc::ptr_eq(&project, &state.table.project) {
+            self.adopt(&mut state, project);
+        }
+        state
+    }
+
+    /// A server whose entry is the same keeps its connections.
+    fn adopt(self: &Arc<Self>, state: &mut State, project: Arc<Project>) {
+        let (mut listings, mut kept) = (BTreeMap::new(), BTreeMap::new());
+        // A tool's name depends on the names of all servers.
+        let has_same_names = project.servers.keys().eq(state.table.project.servers.keys());
+        for source in state.sources.iter() {
+            let name = &source.upstream.name;
+            if !project.servers.get(name).is_some_and(|entry| entry.is_same_as(&source.entry)) {
+                source.retired.cancel();
+                continue;
+            }
+            let listing = match &*source.listed.borrow() {
+                Some(listed) if !has_same_names => Some(Arc::new(Listing::vet(&project, &source.upstream, listed))),
+                _ => state.table.listings.get(name).cloned(),
+            };
+            listings.extend(listing.map(|listing| (name.clone(), listing)));
+            kept.insert(name.clone(), source.clone());
+        }
+        let source = |(name, entry): (&String, _)| kept.remove(name).unwrap_or_else(|| self.connect(name, entry));
+        state.sources = project.servers.iter().map(source).collect();
+        state.table = Arc::new(Table::new(project, listings));
+    }
+
+    fn connect(self: &Arc<Self>, name: &str, entry: &ServerEntry) -> Arc<Source> {
+        let source = Arc::new(Source {
+            entry: entry.clone(),
+            upstream: Arc::new(Upstream::new(name, entry, &self.dialer, &self.tasks)),
+            listed: watch::Sender::new(None),
+            recalled: SetOnce::new(),
+            starting_until: Instant::now() + FIRST_CONNECTIONS_WAIT,
+            retired: CancellationToken::new(),
+        });
+        let (catalog, followed) = (self.clone(), source.clone());
+        self.tasks.spawn(async move {
+            let follow = followed.upstream.supervise(|definitions| catalog.take_listed(&followed, definitions));
+            let work = async { tokio::join!(follow, catalog.remember(&followed)) };
+            followed.retired.run_until_cancelled(work).await;
+        });
+        source
+    }
+
     /// The table as it is now.
-    pub fn table(&self) -> Arc<Table> {
-        self.table.lock().clone()
+    pub fn table(self: &Arc<Self>) -> Arc<Table> {
+        self.state().table.clone()
+    }
+
+    fn sources(self: &Arc<Self>) -> Arc<[Arc<Source>]> {
+        self.state().sources.clone()
     }
 
     /// The table, once the servers have had a brief chance to connect for the first time.
-    pub async fn warm_table(&self) -> Arc<Table> {
-        if Instant::now() < self.starting_until {
-            let _ = timeout_at(self.starting_until, join_all(self.sources.iter().map(Source::first_answer))).await;
-        }
+    pub async fn warm_table(self: &Arc<Self>) -> Arc<Table> {
+        let (sources, now) = (self.sources(), Instant::now());
+        let starting = sources.iter().filter(|source| now < source.starting_until);
+        join_all(starting.map(|source| timeout_at(source.starting_until, source.first_answer()))).await;
         self.table()
     }
 
     /// Finds the tool of a call. It waits for a server that is still starting: a tool of its is not unknown, and
     /// what was stored of it, such as being read-only, may no longer hold.
-    pub async fn resolve(&self, name: &str) -> Option<Arc<Tool>> {
-        for source in &self.sources {
+    pub async fn resolve(self: &Arc<Self>, name: &str) -> Option<Arc<Tool>> {
+        for source in self.sources().iter() {
             if source.listed.borrow().is_none() && names::may_belong_to(name, &source.upstream.name) {
                 source.first_answer().await;
             }
@@ -91,8 +148,8 @@ impl Catalog {
         self.table().tools.get(name).cloned()
     }
 
-    pub fn servers(&self) -> Vec<Server> {
-        self.sources.iter().map(|source| source.upstream.health()).collect()
+    pub fn servers(self: &Arc<Self>) -> Vec<Server> {
+        self.sources().iter().map(|source| source.upstream.health()).collect()
     }
 
     fn take_listed(&self, source: &Source, definitions: Vec<Value>) {
@@ -103,16 +160,20 @@ impl Catalog {
     }
 
     fn publish(&self, source: &Source, definitions: &[Value]) {
-        let listing = Arc::new(Listing::vet(&self.project, &source.upstream, definitions));
-        let mut table = self.table.lock();
-        let mut listings = table.listings.clone();
-        listings.insert(source.upstream.name.clone(), listing);
-        *table = Arc::new(Table::new(&self.project, listings));
+        // Vetting is slow, and every call takes the lock.
+        let project = self.state.lock().table.project.clone();
+        let listing = Arc::new(Listing::vet(&project, &source.upstream, definitions));
+        let mut state = self.state.lock();
+        if !source.retired.is_cancelled() {
+            let mut listings = state.table.listings.clone();
+            listings.insert(source.upstream.name.clone(), listing);
+            state.table = Arc::new(Table::new(state.table.project.clone(), listings));
+        }
     }
 
     /// Offers the stored definitions until the server lists its own, and from then on stores each list.
-    async fn remember(&self, source: &Source, store: &Store) {
-        let server = &source.upstream.name;
+    async fn remember(&self, source: &Source) {
+        let (server, store) = (&source.upstream.name, &self.store);
         let Some(fingerprint) = source.upstream.fingerprint() else { return drop(source.recalled.set(())) };
         let mut lists = source.listed.subscribe();
         loop {
@@ -143,11 +204,14 @@ impl Catalog {
 impl Source {
     /// Waits until the server has listed its tools, or has failed to and the stored ones stand in.
     async fn first_answer(&self) {
-        if self.listed.borrow().is_none() {
+        let answer = async {
             self.upstream.settled().await;
             if self.upstream.health().state() == ServerState::Down {
                 self.recalled.wait().await;
             }
+        };
+        if self.listed.borrow().is_none() {
+            self.retired.run_until_cancelled(answer).await;
         }
     }
 }

@@ -8,6 +8,7 @@ use caravan_project::Project;
 use caravan_proto::tools::{GetToolsetResponse, SetAsideTool};
 use prost::Message;
 use serde_json::Value;
+use std::borrow::Cow;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,16 +16,18 @@ use std::sync::Arc;
 /// One server's tools, vetted.
 #[derive(Default)]
 pub struct Listing {
-    tools: Vec<Arc<Tool>>,
-    set_aside: Vec<SetAsideTool>,
+    pub tools: Vec<Arc<Tool>>,
+    pub set_aside: Vec<SetAsideTool>,
 }
 
 pub struct Table {
+    /// The one that the toolsets follow.
+    pub project: Arc<Project>,
     /// By the name that models see.
     pub tools: BTreeMap<String, Arc<Tool>>,
     pub set_aside: Vec<SetAsideTool>,
     /// By agent.
-    pub toolsets: HashMap<String, GetToolsetResponse>,
+    toolsets: HashMap<String, GetToolsetResponse>,
     /// By server.
     pub(super) listings: BTreeMap<String, Arc<Listing>>,
 }
@@ -52,7 +55,7 @@ impl Listing {
 }
 
 impl Table {
-    pub(super) fn new(project: &Project, listings: BTreeMap<String, Arc<Listing>>) -> Self {
+    pub(super) fn new(project: Arc<Project>, listings: BTreeMap<String, Arc<Listing>>) -> Self {
         let mut set_aside: Vec<_> = listings.values().flat_map(|listing| listing.set_aside.clone()).collect();
         let mut tools = BTreeMap::new();
         for tool in listings.values().flat_map(|listing| &listing.tools) {
@@ -65,16 +68,26 @@ impl Table {
                 }),
             }
         }
-        let toolset = |agent| {
-            let shown = tools.values().filter(|tool| policy::shows(project, agent, tool));
-            let mut toolset = GetToolsetResponse {
-                version: String::new(),
-                tools: shown.map(|tool| tool.definition.clone()).collect(),
-            };
-            toolset.version = ids::content_hash(toolset.encode_to_vec());
-            toolset
-        };
-        let toolsets = project.agents.iter().map(|(name, agent)| (name.clone(), toolset(agent))).collect();
-        Self { tools, set_aside, toolsets, listings }
+        let shown = |agent| toolset(tools.values().filter(|tool| policy::shows(&project, agent, tool)));
+        let toolsets = project.agents.iter().map(|(name, agent)| (name.clone(), shown(agent))).collect();
+        Self { project, tools, set_aside, toolsets, listings }
     }
+
+    /// What `agent` is shown under `ancestors`. An ancestor that is gone has no rights to pass on.
+    pub fn toolset(&self, agent: &str, ancestors: &[String]) -> Option<Cow<'_, GetToolsetResponse>> {
+        let own = self.toolsets.get(agent)?;
+        if ancestors.is_empty() {
+            return Some(Cow::Borrowed(own));
+        }
+        let may_use =
+            |name: &String, tool: &Tool| self.project.agent(name).is_some_and(|it| it.may_use(tool.real_name()));
+        let tools = own.tools.iter().filter_map(|definition| self.tools.get(&definition.name));
+        Some(Cow::Owned(toolset(tools.filter(|tool| ancestors.iter().all(|name| may_use(name, tool))))))
+    }
+}
+
+fn toolset<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> GetToolsetResponse {
+    let tools = tools.map(|tool| tool.definition.clone()).collect();
+    let toolset = GetToolsetResponse { version: String::new(), tools };
+    GetToolsetResponse { version: ids::content_hash(toolset.encode_to_vec()), ..toolset }
 }

@@ -22,8 +22,8 @@ const MIN_SECRET_BYTES: usize = 8;
 const MAX_QUOTE_BYTES: usize = 2000;
 
 /// What the endpoints of one project share.
-pub struct Dialer<'a> {
-    environment: &'a Environment,
+pub struct Dialer {
+    environment: Environment,
     root: Option<PathBuf>,
     /// Loading the trusted roots is slow, so a project with no HTTP server skips it.
     client: OnceLock<Option<reqwest::Client>>,
@@ -54,14 +54,22 @@ pub struct Address {
     config: StreamableHttpClientTransportConfig,
 }
 
-impl<'a> Dialer<'a> {
-    pub fn new(environment: &'a Environment, root: Option<PathBuf>) -> Self {
+impl Dialer {
+    pub fn new(environment: Environment, root: Option<PathBuf>) -> Self {
         let root = root.map(|root| std::path::absolute(&root).unwrap_or(root));
         Self { environment, root, client: OnceLock::new() }
     }
 
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
     pub(super) fn endpoint(&self, server: &str, entry: &ServerEntry) -> Result<Endpoint, String> {
-        let transport = entry.resolve(self.environment).map_err(|error| error.to_string())?;
+        self.reach(server, entry.resolve(&self.environment).map_err(|error| error.to_string())?)
+    }
+
+    /// Hooks are reached in the same two ways as servers.
+    pub fn reach(&self, server: &str, transport: Transport) -> Result<Endpoint, String> {
         let (place, settings) = match &transport {
             Transport::Stdio { command, args, env, .. } => (format!("{command} {}", args.join(" ")), env),
             Transport::Http { url, headers } => (url.clone(), headers),
@@ -136,24 +144,33 @@ impl Endpoint {
 }
 
 impl Program {
-    pub fn spawn(&self, endpoint: Arc<Endpoint>) -> Result<(Process, (ChildStdout, ChildStdin)), Failure> {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.args).env_clear().envs(&self.env);
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
+        command
+    }
+
+    pub fn spawn(&self, endpoint: Arc<Endpoint>) -> Result<(Process, (ChildStdout, ChildStdin)), Failure> {
         let log = move |line: &str| {
             let line = endpoint.redact(line);
             // Servers log what they are asked, and that is conversation content.
             tracing::debug!(server = endpoint.server, line, "an MCP server wrote to its standard error");
             line
         };
-        Process::spawn(command, log)
+        Process::spawn(self.command(), log)
             .map_err(|error| Failure::Unreachable(format!("`{}` could not be started: {error}", self.path.display())))
     }
 }
 
 impl Address {
+    /// A plain request, outside MCP.
+    pub fn post(&self) -> reqwest::RequestBuilder {
+        self.client.post(&*self.config.uri).headers(self.config.custom_headers.clone().into_iter().collect())
+    }
+
     pub fn transport(&self) -> StreamableHttpClientTransport<reqwest::Client> {
         StreamableHttpClientTransport::with_client(self.client.clone(), self.config.clone())
     }

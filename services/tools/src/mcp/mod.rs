@@ -7,7 +7,8 @@ mod process;
 mod sessions;
 mod upstream;
 
-pub use endpoint::Dialer;
+pub use endpoint::{Dialer, Endpoint, Route};
 pub use failure::Failure;
+pub use process::Process;
 pub use sessions::Line;
 pub use upstream::{NoLine, Upstream};

@@ -1,4 +1,4 @@
-//! A stdio server's process, and whatever it starts, from birth to a certain end.
+//! The process of a stdio server or a hook, and whatever it starts, from birth to a certain end.
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -54,6 +54,11 @@ impl Process {
         let last_words = Arc::<Mutex<String>>::default();
         let reader = tokio::spawn(read_stderr(stderr, on_stderr, last_words.clone()));
         Ok((Self { group: leader.or(pid(&child)), child, watchdog, last_words, reader }, (stdout, stdin)))
+    }
+
+    /// Waits for the process itself, whatever its children do.
+    pub async fn exited(&mut self) {
+        let _ = self.child.wait().await;
     }
 
     /// Call it once the server's input is closed.

@@ -4,10 +4,12 @@ mod audit;
 mod catalog;
 mod claims;
 mod connections;
+mod hooks;
 mod legacy_server;
 mod modern_server;
 mod permissions;
 mod results;
+mod vetting;
 
 use crate::{SCHEMA, Tools, register};
 use caravan_chassis::db::Db;
