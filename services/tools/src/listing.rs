@@ -35,7 +35,7 @@ pub fn tools(table: &Table, caller: &Caller, request: &ListToolsRequest) -> Resu
 fn listed(tool: &catalog::Tool, ruling: Ruling) -> Option<Tool> {
     let permission = match ruling {
         Ruling::Deny => return None,
-        Ruling::Ask(_) => Permission::Ask,
+        Ruling::Ask(_) | Ruling::Unruled => Permission::Ask,
         Ruling::Allow => Permission::Allow,
     };
     Some(Tool {

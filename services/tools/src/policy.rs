@@ -10,6 +10,8 @@ pub enum Ruling {
     Deny,
     /// With the least role that may approve.
     Ask(Role),
+    /// No rule speaks of it and it is not read-only, so it asks its user unless a skill or a hook allows it.
+    Unruled,
     Allow,
 }
 
@@ -21,7 +23,8 @@ pub fn ruling(project: &Project, tool: &Tool, input: Option<&Map<String, Value>>
         (_, Some(approver)) => Ruling::Ask(approver),
         (Some(Rule::Allow), None) => Ruling::Allow,
         (None, None) if tool.is_read_only => Ruling::Allow,
-        (Some(Rule::Ask) | None, None) => Ruling::Ask(Role::User),
+        (Some(Rule::Ask), None) => Ruling::Ask(Role::User),
+        (None, None) => Ruling::Unruled,
     }
 }
 

@@ -122,14 +122,16 @@ impl Vetting<'_> {
         }
     }
 
-    fn approver(&self, arguments: &Input, _is_allowed_by_hook: bool) -> Option<Role> {
+    fn approver(&self, arguments: &Input, is_allowed_by_hook: bool) -> Option<Role> {
         let Some(tool) = self.tool else {
             let callee = self.callee(arguments);
             let asks = self.project.permissions.rule_for(callee, false, Some(arguments)) == Some(Rule::Ask);
             return self.project.settings.approver_for(callee).or(asks.then_some(Role::User));
         };
+        let is_waived = is_allowed_by_hook || self.skills().any(|it| it.allows(tool.real_name(), tool.is_destructive));
         match policy::ruling(self.project, tool, Some(arguments)) {
             Ruling::Ask(approver) => Some(approver),
+            Ruling::Unruled => (!is_waived).then_some(Role::User),
             Ruling::Allow | Ruling::Deny => None,
         }
     }

@@ -84,7 +84,10 @@ async fn execute(command: Command, endpoint: Arc<Endpoint>, message: String) -> 
     let (mut process, (stdout, mut stdin)) =
         Process::spawn(command, keep).map_err(|error| format!("it could not be started: {error}"))?;
     // A hook need not read its input.
-    let feed = async move { Ok(drop(stdin.write_all(format!("{message}\n").as_bytes()).await)) };
+    let feed = async move {
+        let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+        Ok(())
+    };
     let collect = async {
         let mut printed = Vec::new();
         stdout.take(MAX_ANSWER_BYTES as u64 + 1).read_to_end(&mut printed).await.map_err(|error| error.to_string())?;

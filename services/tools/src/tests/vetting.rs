@@ -34,6 +34,37 @@ async fn a_child_is_shown_and_may_call_only_what_every_agent_above_it_may_and_is
 }
 
 #[tokio::test]
+async fn a_skill_or_a_hook_waives_only_the_question_that_no_rule_asked_for() {
+    on_both_databases(&SCHEMA, async |db| {
+        let mut insists = tool("insist", &[]);
+        insists["_meta"] = json!({"anthropic/requiresUserInteraction": true});
+        let plain = ["book", "pay", "refund", "wipe"].map(|name| tool(name, &[]));
+        let server = LegacyServer::start([&plain[..], &[tool("erase", &["destructive"]), insists]].concat());
+        let project = || {
+            Setup::allowing(&server)
+                .rules(json!({"ask": ["mcp__t__pay"], "deny": ["mcp__t__wipe"]}))
+                .file("caravan.toml", "[approvers]\nmcp__t__refund = 'staff'")
+        };
+        let by_skill = project().file("commands/go.md", "---\nallowed-tools: mcp__t__*\n---\nGo");
+        let by_hook = project().hooks(&[("PreToolUse", "*", specific(json!({"permissionDecision": "allow"})))]);
+        for setup in [&by_skill, &by_hook] {
+            let (client, _tools) = setup.start(&db);
+            let call = |name| Call { skills: vec!["go".into()], ..call(name, json!({})) };
+            client.ok(&call("book")).await;
+            client.expect(CallStatus::Denied, &call("wipe")).await;
+            for (name, role) in
+                [("pay", Role::User), ("erase", Role::User), ("insist", Role::User), ("refund", Role::Staff)]
+            {
+                assert_eq!(client.approver(&call(name)).await, role, "{name}");
+            }
+        }
+        let (client, _tools) = by_skill.start(&db);
+        assert_eq!(client.approver(&call("book", json!({}))).await, Role::User, "the skill is not active");
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_hook_can_ask_a_skill_can_withhold_and_a_project_that_never_asks_denies() {
     let server = LegacyServer::start(["look", "peek"].map(|name| tool(name, &["readOnly"])));
     let setup = Setup::allowing(&server)
