@@ -119,6 +119,15 @@ pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>, Problem
     text.transpose().map_err(|_| bad_request("invalid_argument", &format!("the header `{name}` is not UTF-8")))
 }
 
+/// The key from the `Idempotency-Key` header or from the body, which must agree.
+pub fn idempotency_key(headers: &HeaderMap, in_body: String) -> Result<String, Problem> {
+    match header(headers, "idempotency-key")? {
+        Some(key) if in_body.is_empty() || key == in_body => Ok(key),
+        Some(_) => Err(bad_request("invalid_argument", "`Idempotency-Key` and `idempotency_key` differ")),
+        None => Ok(in_body),
+    }
+}
+
 pub fn bad_request(code: &str, detail: &str) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, code, prefix(detail, MAX_DETAIL_BYTES))
 }

@@ -80,6 +80,9 @@ impl AllInOne {
             demo: data.is_demo,
         };
         // Those that can refuse come first: no MCP server has been started yet.
+        if !data.is_demo {
+            caravan_billing::export_to_stripe(billing.clone(), &project.settings, &environment)?;
+        }
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
         caravan_conversations::register(&mut server, conversations);

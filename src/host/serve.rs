@@ -76,7 +76,9 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         Role::Conversations => caravan_conversations::register(&mut server, open(&caravan_conversations::SCHEMA)?),
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
-            caravan_billing::register(&mut server, db, project()?, key.as_deref())?;
+            let project = project()?;
+            caravan_billing::export_to_stripe(db.clone(), &project.settings, &Environment::of_process())?;
+            caravan_billing::register(&mut server, db, project, key.as_deref())?;
         }
     }
     let routes = process.routes(server, &own)?;

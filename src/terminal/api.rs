@@ -67,6 +67,11 @@ impl Api {
         read(send(self.request(Method::GET, path), PATIENCE).await?).await
     }
 
+    /// Filters that are `None` are not sent.
+    pub async fn fetch(&self, path: &[&str], filters: &[(&str, Option<&str>)]) -> Result<Response> {
+        send(self.request(Method::GET, path).query(filters), PATIENCE).await
+    }
+
     /// Only for what is safe to repeat.
     pub async fn post(&self, path: &[&str], body: &impl Serialize) -> Result<Value> {
         read(send(self.request(Method::POST, path).json(body), PATIENCE).await?).await

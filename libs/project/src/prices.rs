@@ -1,7 +1,8 @@
-//! The prices that `caravan.toml` sets for models.
+//! The prices that `caravan.toml` sets for models, and where it sends usage to be billed.
 
 use crate::Usd;
 use serde::{Deserialize, Deserializer, de};
+use std::num::NonZeroU32;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +100,33 @@ fn day(value: &toml::Value) -> Result<jiff::civil::Date, &'static str> {
     let text = value.as_datetime().map(ToString::to_string).or_else(|| value.as_str().map(str::to_owned));
     let day = text.and_then(|text| jiff::civil::Date::strptime("%F", text).ok());
     day.ok_or("`from` must be a day, such as 2027-03-01")
+}
+
+const MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("it is not zero");
+
+/// `[stripe]`: the meter that usage is exported to.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StripeSettings {
+    /// Of a meter that sums its values.
+    pub event_name: String,
+    /// What a value of 1 stands for.
+    #[serde(default = "micro_dollar", deserialize_with = "above_zero")]
+    pub unit_usd: Usd,
+    #[serde(default = "minute")]
+    pub interval_seconds: NonZeroU32,
+}
+
+fn micro_dollar() -> Usd {
+    Usd { nanos: 1000 }
+}
+
+fn minute() -> NonZeroU32 {
+    MINUTE
+}
+
+fn above_zero<'de, D: Deserializer<'de>>(input: D) -> Result<Usd, D::Error> {
+    Some(Usd::deserialize(input)?).filter(|usd| usd.nanos > 0).ok_or_else(|| de::Error::custom("it must be above zero"))
 }
 
 #[cfg(test)]

@@ -25,6 +25,7 @@ pub struct Settings {
     pub prices: BTreeMap<String, ModelPrices>,
     /// For each call, by the name that models see. A tool that is not here is free.
     pub tool_prices: BTreeMap<String, Usd>,
+    pub stripe: Option<crate::prices::StripeSettings>,
     #[serde(deserialize_with = "approvers")]
     approvers: Vec<(Pattern, Role)>,
 }

@@ -1,6 +1,6 @@
 //! Tenants.
 
-use crate::meter::TENANT_ACCOUNT;
+use crate::accounts;
 use caravan_chassis::db::{Db, DbError, Row, Sql};
 use caravan_proto::billing::{SetTenantLimitsRequest, Tenant};
 
@@ -11,8 +11,7 @@ pub async fn create_tenant(db: &Db, id: &str, name: &str, budget_nanos: Option<i
     if tx.execute(tenant.bind(id).bind(name)).await? == 0 {
         return Ok(false);
     }
-    let account = Sql::new("INSERT INTO accounts (tenant_id, user_name, budget) VALUES (?, ?, ?)");
-    tx.execute(account.bind(id).bind(TENANT_ACCOUNT).bind(budget_nanos)).await?;
+    accounts::open_tenant(&mut tx, id, budget_nanos).await?;
     tx.commit().await?;
     Ok(true)
 }

@@ -1,15 +1,20 @@
 //! The billing service: tenants and keys, the emergency brake, prices, holds and the ledger.
 
-pub mod accounts;
+mod accounts;
 mod arrivals;
+mod calendar;
 mod credentials;
 mod directory;
 mod grpc;
+mod ledger;
 mod meter;
 mod oidc;
 mod pauses;
 mod prices;
 mod reports;
+mod stripe;
+#[cfg(test)]
+mod tests;
 mod users;
 
 use caravan_chassis::db::{Db, Schema};
@@ -26,6 +31,7 @@ use caravan_proto::common::Role;
 use std::sync::Arc;
 
 pub use oidc::SetupError;
+pub use stripe::{ExportError, export_to_stripe};
 
 pub static SCHEMA: Schema = Schema {
     service: "billing",
@@ -44,7 +50,7 @@ pub fn register(
     let users = users::Users { db: db.clone(), project: project.clone() };
     let identity =
         grpc::Identity { users: users.clone(), oidc: oidc.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
-    let meter = grpc::Metering { meter: meter::Meter::new(db.clone()), project };
+    let meter = grpc::Metering(meter::Meter::new(db.clone(), project));
     server
         .add(Access::Mesh, IdentityServiceServer::new(identity))
         .add(Access::Mesh, LoginServiceServer::new(grpc::Login { users: users.clone(), oidc }))

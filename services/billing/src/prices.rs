@@ -1,132 +1,142 @@
-//! What models cost. Rates are nano-dollars for a million tokens.
+//! What models cost, and the arithmetic of it.
 
-use caravan_project::{ModelPrices, RateSettings};
+use caravan_project::{DatedPrice, RateSettings, Settings};
 use caravan_proto::common::Usage;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
 const MILLION: i128 = 1_000_000;
+const WHOLE_BASIS_POINTS: i128 = 10_000;
 
+/// Nano-dollars for a million tokens of input, 5-minute cache writes, 1-hour cache writes, cache reads and output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rates {
-    input: i64,
-    cache_write: i64,
-    cache_read: i64,
-    output: i64,
-}
+pub struct Rates(pub [i64; 5]);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     rates: Rates,
-    /// A prompt of more tokens than this is priced, whole, at these rates.
-    long_prompt: Option<(i64, Rates)>,
+    /// A prompt of more tokens than a tier's number is priced, whole, at its rates. Lowest first.
+    tiers: Vec<(i64, Rates)>,
 }
 
-/// Input, cache write, cache read and output, in nano-dollars a token: thousandths of a dollar a million.
-const fn rates([input, cache_write, cache_read, output]: [i64; 4]) -> Rates {
-    const SCALE: i64 = MILLION as i64;
-    Rates {
-        input: input * SCALE,
-        cache_write: cache_write * SCALE,
-        cache_read: cache_read * SCALE,
-        output: output * SCALE,
-    }
-}
+/// [`Rates`] in nano-dollars a token: thousandths of a dollar a million.
+type Listed = [i64; 5];
+type Tier = Option<(i64, Listed)>;
 
-const fn flat(per_token: [i64; 4]) -> Price {
-    Price { rates: rates(per_token), long_prompt: None }
-}
-
-const fn tiered(per_token: [i64; 4], above_tokens: i64, long: [i64; 4]) -> Price {
-    Price { rates: rates(per_token), long_prompt: Some((above_tokens, rates(long))) }
-}
-
-/// OpenAI doubles input and adds half to output past 272,000 tokens.
-const fn openai([input, write, read, output]: [i64; 4]) -> Price {
-    tiered([input, write, read, output], 272_000, [input * 2, write * 2, read * 2, output * 3 / 2])
+/// OpenAI doubles input and adds half to output past 272,000 tokens, and has one kind of cache write.
+const fn openai(models: &'static [&'static str], rates: [i64; 4]) -> (&'static [&'static str], Listed, Tier) {
+    let [input, write, read, output] = rates;
+    let long = [input * 2, write * 2, write * 2, read * 2, output * 3 / 2];
+    (models, [input, write, write, read, output], Some((272_000, long)))
 }
 
 /// List prices on 2027-01-02.
-const LIST: [(&[&str], Price); 14] = [
-    (&["claude-opus-5-6", "claude-opus-5-5"], flat([4000, 5000, 200, 20_000])),
-    (&["claude-sonnet-5-6", "claude-sonnet-5-5"], flat([2000, 2500, 100, 10_000])),
-    (&["claude-haiku-5-5"], tiered([100, 125, 10, 500], 100_000, [500, 625, 50, 2500])),
-    (&["claude-fable-5-2", "claude-mythos-5-2"], flat([8000, 10_000, 200, 40_000])),
-    (&["claude-fable-5-1", "claude-mythos-5-1"], flat([10_000, 12_500, 250, 50_000])),
-    (&["claude-fable-5", "claude-mythos-5"], flat([10_000, 12_500, 1000, 50_000])),
-    (&["claude-sonnet-5"], flat([2000, 2500, 200, 10_000])),
-    (
-        &[
-            "claude-opus-5",
-            "claude-opus-4-8",
-            "claude-opus-4-7",
-            "claude-opus-4-6",
-            "claude-opus-4-5",
-            "claude-opus-4-5-20251101",
-        ],
-        flat([5000, 6250, 500, 25_000]),
-    ),
-    (&["claude-sonnet-4-6"], flat([3000, 3750, 300, 15_000])),
-    (&["claude-haiku-4-5", "claude-haiku-4-5-20251001"], flat([1000, 1250, 100, 5000])),
-    (&["gpt-6.3-astra", "gpt-6.2-astra"], openai([8000, 10_000, 400, 40_000])),
-    (&["gpt-6.2-sol", "gpt-6.1-sol"], openai([2000, 2500, 100, 10_000])),
-    (&["gpt-6.1-terra"], openai([1000, 1250, 50, 5000])),
-    (&["gpt-6-luna"], openai([100, 125, 10, 500])),
+const LIST: [(&[&str], Listed, Tier); 15] = [
+    (&["claude-opus-5-6", "claude-opus-5-5"], [4000, 5000, 8000, 200, 20_000], None),
+    (&["claude-sonnet-5-6", "claude-sonnet-5-5"], [2000, 2500, 4000, 100, 10_000], None),
+    (&["claude-haiku-5-5"], [100, 125, 200, 10, 500], Some((100_000, [500, 625, 1000, 50, 2500]))),
+    (&["claude-fable-5-2", "claude-mythos-5-2"], [8000, 10_000, 16_000, 200, 40_000], None),
+    (&["claude-fable-5-1", "claude-mythos-5-1"], [10_000, 12_500, 20_000, 250, 50_000], None),
+    (&["claude-fable-5", "claude-mythos-5"], [10_000, 12_500, 20_000, 1000, 50_000], None),
+    (&["claude-sonnet-5"], [2000, 2500, 4000, 200, 10_000], None),
+    (&["claude-opus-5", "claude-opus-4-8", "claude-opus-4-7"], [5000, 6250, 10_000, 500, 25_000], None),
+    (&["claude-opus-4-6", "claude-opus-4-5", "claude-opus-4-5-20251101"], [5000, 6250, 10_000, 500, 25_000], None),
+    (&["claude-sonnet-4-6"], [3000, 3750, 6000, 300, 15_000], None),
+    (&["claude-haiku-4-5", "claude-haiku-4-5-20251001"], [1000, 1250, 2000, 100, 5000], None),
+    openai(&["gpt-6.3-astra", "gpt-6.2-astra"], [8000, 10_000, 400, 40_000]),
+    openai(&["gpt-6.2-sol", "gpt-6.1-sol"], [2000, 2500, 100, 10_000]),
+    openai(&["gpt-6.1-terra"], [1000, 1250, 50, 5000]),
+    openai(&["gpt-6-luna"], [100, 125, 10, 500]),
 ];
 
 impl Price {
-    /// The project's price, else nothing for an endpoint that needs no key, else the list price.
-    pub fn of(model: &str, is_keyless: bool, overrides: &BTreeMap<String, ModelPrices>) -> Option<Self> {
-        if let Some(RateSettings { input, cache_write, cache_read, output, .. }) =
-            overrides.get(model).map(|prices| prices.0[0].rates)
-        {
-            let (cache_write, cache_read) = (cache_write.nanos, cache_read.nanos);
-            let rates = Rates { input: input.nanos, cache_write, cache_read, output: output.nanos };
-            Some(Self { rates, long_prompt: None })
-        } else if is_keyless {
-            Some(Self::default())
-        } else {
-            LIST.iter().find(|(models, _)| models.contains(&model)).map(|(_, price)| *price)
-        }
+    /// The project's price on that day, else nothing for an endpoint that needs no key, else the list price.
+    pub fn of(model: &str, is_keyless: bool, day: Date, settings: &Settings) -> Option<Self> {
+        let in_force = settings.prices.get(model).and_then(|all| all.0.iter().rfind(|price| price.from <= Some(day)));
+        in_force.map(Self::from).or_else(|| is_keyless.then(Self::default)).or_else(|| Self::listed(model))
     }
 
-    pub fn cost_nanos(&self, usage: Usage) -> i64 {
-        let rates = self.rates_for(usage.prompt_tokens());
-        total([
-            (usage.input_tokens, rates.input),
-            (usage.cache_write_tokens, rates.cache_write),
-            (usage.cache_read_tokens, rates.cache_read),
-            (usage.output_tokens, rates.output),
-        ])
+    fn listed(model: &str) -> Option<Self> {
+        let (_, rates, tier) = LIST.iter().find(|(models, ..)| models.contains(&model))?;
+        let scaled = |listed: &Listed| Rates(listed.map(|rate| rate * MILLION as i64));
+        Some(Self { rates: scaled(rates), tiers: tier.iter().map(|(above, rates)| (*above, scaled(rates))).collect() })
     }
 
-    pub fn worst_nanos(&self, input_tokens: i64, output_tokens: i64) -> i64 {
-        let rates = self.rates_for(input_tokens);
-        total([(input_tokens, rates.dearest_input()), (output_tokens, rates.output)])
+    pub fn rates_for(&self, prompt_tokens: i64) -> Rates {
+        self.tiers.iter().rfind(|(above, _)| prompt_tokens > *above).map_or(self.rates, |(_, rates)| *rates)
     }
 
-    /// The most output whose worst case fits in `nanos`. Negative if the input alone does not.
-    pub fn affordable_output(&self, input_tokens: i64, nanos: i64) -> i64 {
-        let rates = self.rates_for(input_tokens);
-        let left = i128::from(nanos) * MILLION - i128::from(input_tokens) * i128::from(rates.dearest_input());
-        if left < 0 { -1 } else { left.checked_div(rates.output.into()).map_or(i64::MAX, clamp) }
+    /// Each rate at its highest, over the tiers that such a prompt can reach.
+    pub fn dearest_rates(&self, max_prompt_tokens: i64) -> Rates {
+        let reached = self.tiers.iter().filter(|(above, _)| max_prompt_tokens > *above);
+        reached.fold(self.rates, |most, (_, rates)| Rates(std::array::from_fn(|kind| most.0[kind].max(rates.0[kind]))))
     }
+}
 
-    fn rates_for(&self, prompt_tokens: i64) -> Rates {
-        self.long_prompt.filter(|(above, _)| prompt_tokens > *above).map_or(self.rates, |(_, rates)| rates)
+impl From<&DatedPrice> for Price {
+    fn from(price: &DatedPrice) -> Self {
+        let rates = |set: &RateSettings| {
+            Rates([set.input, set.cache_write, set.cache_write_1h, set.cache_read, set.output].map(|usd| usd.nanos))
+        };
+        let tiers = price.tiers.iter().map(|(above, set)| (i64::from(*above), rates(set))).collect();
+        Self { rates: rates(&price.rates), tiers }
     }
 }
 
 impl Rates {
-    fn dearest_input(&self) -> i64 {
-        self.input.max(self.cache_write).max(self.cache_read)
+    pub fn marked_up(self, basis_points: i64) -> Self {
+        Self(self.0.map(|rate| marked_up(rate, basis_points)))
+    }
+
+    pub fn cost_nanos(self, usage: Usage, cache_write_1h_tokens: i64) -> i64 {
+        let brief_writes = usage.cache_write_tokens - cache_write_1h_tokens;
+        let tokens =
+            [usage.input_tokens, brief_writes, cache_write_1h_tokens, usage.cache_read_tokens, usage.output_tokens];
+        total(tokens.into_iter().zip(self.0))
+    }
+
+    pub fn uncached_nanos(self, usage: Usage) -> i64 {
+        let [input, .., output] = self.0;
+        total([(usage.prompt_tokens(), input), (usage.output_tokens, output)])
+    }
+
+    pub fn worst_case(self, input_tokens: i64, caches_for_an_hour: bool) -> WorstCase {
+        let [input, write, write_1h, read, output_rate] = self.0;
+        let input_rate = input.max(write).max(read).max(if caches_for_an_hour { write_1h } else { 0 });
+        WorstCase { input_tokens, input_rate, output_rate }
     }
 }
 
-/// Rounds up, once.
-fn total<const N: usize>(parts: [(i64, i64); N]) -> i64 {
-    let sum: i128 = parts.into_iter().map(|(tokens, rate)| i128::from(tokens) * i128::from(rate)).sum();
-    clamp((sum + MILLION - 1) / MILLION)
+/// A prompt of which every token costs the most that it can.
+pub struct WorstCase {
+    input_tokens: i64,
+    input_rate: i64,
+    output_rate: i64,
+}
+
+impl WorstCase {
+    pub fn nanos(&self, output_tokens: i64) -> i64 {
+        total([(self.input_tokens, self.input_rate), (output_tokens, self.output_rate)])
+    }
+
+    /// The most output that fits in `nanos`. Negative if the input alone does not.
+    pub fn affordable_output(&self, nanos: i64) -> i64 {
+        let left = i128::from(nanos) * MILLION - i128::from(self.input_tokens) * i128::from(self.input_rate);
+        if left < 0 { -1 } else { left.checked_div(self.output_rate.into()).map_or(i64::MAX, clamp) }
+    }
+}
+
+pub fn marked_up(nanos: i64, basis_points: i64) -> i64 {
+    rounded_up(i128::from(nanos) * (WHOLE_BASIS_POINTS + i128::from(basis_points)), WHOLE_BASIS_POINTS)
+}
+
+/// Of tokens and their rates. Rounds up, once.
+fn total(parts: impl IntoIterator<Item = (i64, i64)>) -> i64 {
+    rounded_up(parts.into_iter().map(|(tokens, rate)| i128::from(tokens) * i128::from(rate)).sum(), MILLION)
+}
+
+fn rounded_up(number: i128, divisor: i128) -> i64 {
+    clamp((number + divisor - 1) / divisor)
 }
 
 fn clamp(number: i128) -> i64 {
@@ -136,19 +146,41 @@ fn clamp(number: i128) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use jiff::civil::date;
+
+    fn price(model: &str, is_keyless: bool, month: i8, settings: &str) -> Option<Price> {
+        Price::of(model, is_keyless, date(2027, month, 1), &toml::from_str(settings).unwrap())
+    }
 
     #[test]
     fn a_long_prompt_is_repriced_whole_and_cached_tokens_count_towards_it() {
-        let haiku = Price::of("claude-haiku-5-5", false, &BTreeMap::new()).unwrap();
-        let usage =
-            |cache_read_tokens| Usage { input_tokens: 10, cache_read_tokens, cache_write_tokens: 0, output_tokens: 2 };
-        assert_eq!(haiku.cost_nanos(usage(99_990)), 10 * 100 + 99_990 * 10 + 2 * 500);
-        assert_eq!(haiku.cost_nanos(usage(99_991)), 10 * 500 + 99_991 * 50 + 2 * 2500);
+        let haiku = price("claude-haiku-5-5", false, 1, "").unwrap();
+        let cost = |cache_read_tokens| {
+            let usage = Usage { input_tokens: 10, cache_read_tokens, cache_write_tokens: 7, output_tokens: 2 };
+            haiku.rates_for(usage.prompt_tokens()).cost_nanos(usage, 3)
+        };
+        assert_eq!(cost(99_983), 10 * 100 + 4 * 125 + 3 * 200 + 99_983 * 10 + 2 * 500);
+        assert_eq!(cost(99_984), 10 * 500 + 4 * 625 + 3 * 1000 + 99_984 * 50 + 2 * 2500);
     }
 
     #[test]
     fn only_a_keyless_endpoint_may_run_an_unpriced_model() {
-        assert_eq!(Price::of("llama", false, &BTreeMap::new()), None);
-        assert_eq!(Price::of("llama", true, &BTreeMap::new()).unwrap().worst_nanos(1000, 1000), 0);
+        assert_eq!(price("llama", false, 1, ""), None);
+        assert_eq!(price("llama", true, 1, ""), Some(Price::default()));
+    }
+
+    #[test]
+    fn the_list_price_holds_until_the_projects_own_begins() {
+        let settings = "[prices.claude-sonnet-5]\nfrom = 2027-03-01\ninput = 7\noutput = 7\n\
+                        [[prices.claude-sonnet-5.changes]]\nfrom = 2027-05-01\ninput = 9\noutput = 9";
+        let input = |month| price("claude-sonnet-5", false, month, settings).unwrap().rates.0[0] / 1_000_000_000;
+        assert_eq!([2, 3, 4, 5, 6].map(input), [2, 7, 7, 9, 9]);
+    }
+
+    #[test]
+    fn the_worst_case_covers_a_prompt_that_falls_short_of_a_cheaper_tier() {
+        let settings = "[prices.m]\ninput = 5\noutput = 5\ntiers = [{ above_tokens = 100, input = 1, output = 9 }]";
+        let worst = price("m", false, 1, settings).unwrap().dearest_rates(101).worst_case(101, false);
+        assert_eq!(worst.nanos(10), 101 * 5000 + 10 * 9000);
     }
 }

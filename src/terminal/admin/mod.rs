@@ -1,11 +1,14 @@
 //! `caravan admin`. Each topic has a module with its `Command`, whose doc comments are the help text.
 
 mod brake;
+mod budgets;
 mod calls;
 mod keys;
+mod ledger;
 mod output;
 mod runs;
 mod tenants;
+mod usage;
 mod users;
 
 use super::api::Api;
@@ -42,6 +45,16 @@ enum Topic {
     Keys(keys::Command),
     /// Make a link that logs one browser in, once, within 15 minutes
     LoginLink(keys::LoginLink),
+    /// List balances, set limits and terms, or add prepaid credit
+    Budgets(budgets::Command),
+    /// List ledger entries, newest first; correct an account; or verify every balance
+    Ledger(ledger::Command),
+    /// Sum usage by day, user, agent, model or tool
+    Usage(usage::Usage),
+    /// Show a month's statement
+    Statement(usage::Statement),
+    /// List the usage events for Stripe, or decide one that is stuck
+    Stripe(usage::Stripe),
     #[command(flatten)]
     Brake(brake::Command),
     /// List runs, newest first
@@ -51,12 +64,17 @@ enum Topic {
 }
 
 impl Topic {
-    async fn execute(self, api: &Api) -> Result<Output> {
+    async fn execute(self, api: &Api, as_json: bool) -> Result<Output> {
         match self {
             Self::Tenants(command) => command.execute(api).await,
             Self::Users(command) => command.execute(api).await,
             Self::Keys(command) => command.execute(api).await,
             Self::LoginLink(command) => command.execute(api).await,
+            Self::Budgets(command) => command.execute(api).await,
+            Self::Ledger(command) => command.execute(api, as_json).await,
+            Self::Usage(command) => command.execute(api).await,
+            Self::Statement(command) => command.execute(api).await,
+            Self::Stripe(command) => command.execute(api).await,
             Self::Brake(command) => command.execute(api).await,
             Self::Runs(command) => command.execute(api).await,
             Self::Calls(command) => command.execute(api).await,
@@ -74,7 +92,7 @@ struct Limit {
 pub async fn admin(args: AdminArgs) -> Result<()> {
     let api = connect::find(&args.target, None)?
         .context("no `caravan up` is running here: start one, or give `--url` and CARAVAN_API_KEY")?;
-    let output = args.topic.execute(&api).await?;
+    let output = args.topic.execute(&api, args.json).await?;
     let agents = tokio::time::timeout(DEMO_CHECK_TIMEOUT, api.get::<ListAgentsResponse>(&["agents"])).await;
     if matches!(agents, Ok(Ok(agents)) if agents.demo) {
         writeln!(stderr(), "Demo: this is simulated data.")?;

@@ -1,45 +1,63 @@
 //! Holds and settles for the orchestrators.
 
-use crate::meter::{Action, Meter, Payer};
-use crate::prices::Price;
+use crate::meter::{Ending, Family, Meter, Refusal, Settled, Spender};
 use caravan_chassis::grpc::Reply;
 use caravan_chassis::grpc::status::{fenced, refuse};
-use caravan_project::Project;
+use caravan_chassis::now_ms;
+use caravan_proto::billing::hold_response::Outcome;
 use caravan_proto::billing::meter_service_server::MeterService;
 use caravan_proto::billing::*;
 use std::sync::Arc;
-use tonic::{Code, Request, Response};
+use std::time::Duration;
+use tokio::time::Instant;
+use tonic::{Code, Request, Response, Status};
 
-pub struct Metering {
-    pub meter: Meter,
-    pub project: Arc<Project>,
-}
+/// Well inside a call's deadline.
+const LONG_POLL: Duration = Duration::from_secs(3);
+
+pub struct Metering(pub Meter);
 
 #[tonic::async_trait]
 impl MeterService for Metering {
     async fn hold(&self, request: Request<HoldRequest>) -> Reply<HoldResponse> {
         let mut request = request.into_inner();
-        let Some(price) = Price::of(&request.model, request.keyless, &self.project.settings.prices) else {
-            let advice =
-                format!("no price is known for the model `{0}`: add [prices.\"{0}\"] to caravan.toml", request.model);
-            return Err(refuse(Code::FailedPrecondition, "NO_PRICE", advice));
+        if request.waiting_since_ms == 0 {
+            request.waiting_since_ms = now_ms();
+        }
+        let HoldId { tenant_id, run_id, epoch, attempt, child_run_id } = request.id.take().unwrap_or_default();
+        let spender = Spender { family: Family { tenant_id, run_id, user: request.user.clone() }, child_run_id };
+        let request = Arc::new(request);
+        let outcome = match self.0.hold(&spender, (epoch, attempt), request.clone(), Instant::now() + LONG_POLL).await?
+        {
+            Ok(grant) => Outcome::Granted(grant),
+            Err(Refusal::Crowded(budget)) => Outcome::Crowded(budget.into()),
+            Err(Refusal::Exhausted(budget)) => Outcome::Exhausted(budget.into()),
+            Err(Refusal::Fenced) => return Err(fenced()),
+            Err(Refusal::NoPrice) => return Err(no_price(&request)),
         };
-        let HoldId { tenant_id, run_id, epoch, attempt, .. } = request.id.take().unwrap_or_default();
-        let payer = Payer { tenant_id, run_id, user: request.user.clone() };
-        let metered = self.meter.apply(payer, Action::Hold((epoch, attempt), Box::new(request), price)).await?;
-        Ok(Response::new(HoldResponse { outcome: Some(metered.outcome.ok_or_else(fenced)?) }))
+        Ok(Response::new(HoldResponse { outcome: Some(outcome) }))
     }
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {
-        let SettleRequest { tenant_id, run_id, user, charge, .. } = request.into_inner();
-        let metered =
-            self.meter.apply(Payer { tenant_id, user, run_id }, Action::Settle(charge.unwrap_or_default())).await?;
-        Ok(Response::new(SettleResponse { total: Some(metered.total), warnings: Vec::new() }))
+        let SettleRequest { tenant_id, run_id, user, charge, child_run_id } = request.into_inner();
+        let spender = Spender { family: Family { tenant_id, user, run_id }, child_run_id };
+        let Settled { total, warnings, .. } = self.0.end(spender, Ending::Settle(charge.unwrap_or_default())).await?;
+        Ok(Response::new(SettleResponse { total: Some(total), warnings }))
     }
 
     async fn fence(&self, request: Request<FenceRequest>) -> Reply<FenceResponse> {
-        let FenceRequest { tenant_id, run_id, user, epoch, logged, .. } = request.into_inner();
-        let metered = self.meter.apply(Payer { tenant_id, user, run_id }, Action::Fence { epoch, logged }).await?;
-        Ok(Response::new(FenceResponse { total: Some(metered.total), warnings: Vec::new() }))
+        let FenceRequest { tenant_id, run_id, user, epoch, logged, child_run_id } = request.into_inner();
+        let spender = Spender { family: Family { tenant_id, user, run_id }, child_run_id };
+        let Settled { total, warnings, .. } = self.0.end(spender, Ending::Fence { epoch, logged }).await?;
+        Ok(Response::new(FenceResponse { total: Some(total), warnings }))
     }
+}
+
+fn no_price(HoldRequest { model, tool, .. }: &HoldRequest) -> Status {
+    let advice = if tool.is_empty() {
+        format!("no price is known for the model `{model}`: add [prices.\"{model}\"] to caravan.toml")
+    } else {
+        format!("billing knows no price for the tool `{tool}`: every role needs the same caravan.toml")
+    };
+    refuse(Code::FailedPrecondition, "NO_PRICE", advice)
 }

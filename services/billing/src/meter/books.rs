@@ -1,175 +1,149 @@
 //! The rules of holding and settling, applied in memory to the rows that a transaction has locked.
 
-use crate::prices::Price;
-use caravan_chassis::telemetry::metrics;
-use caravan_proto::billing::{Budget, Charge, Grant, HoldRequest, RunTotal, hold_response::Outcome};
-use caravan_proto::common::Usage;
-use prometheus_client::metrics::counter::Counter;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use super::quote::{Hold, Terms};
+use super::run_book::{AttemptId, Member, RunBook};
+use super::{Refusal, Settled};
+use crate::accounts::{Payer, Waiter};
+use crate::calendar::date_of;
+use caravan_project::Settings;
+use caravan_proto::billing::{Budget, Charge, Grant, HoldRequest};
 
-/// An answer shorter than this is not worth its input.
-const MIN_OUTPUT_TOKENS: i64 = 64;
+/// A waiter renews its note well within this. One that died stands in the way no longer.
+pub const WAITER_LIFE_MS: i64 = 2000;
 
-static OVERRUNS: LazyLock<Counter> =
-    LazyLock::new(|| metrics::counter("hold_overruns", "Attempts for which a provider reported more than was held"));
-
-/// An epoch and an attempt.
-pub type AttemptId = (i64, i64);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Account {
-    pub budget: Option<i64>,
-    pub spent: i64,
-    pub held: i64,
-}
-
-#[derive(Clone)]
-pub struct Hold {
-    pub amount: i64,
-    pub terms: Terms,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub agent: String,
-    pub provider: String,
-    pub model: String,
-    price: Price,
-    likely_input_tokens: i64,
-    max_output_tokens: i64,
-    lowered_by: i32,
-}
-
-pub struct Posting {
-    pub id: AttemptId,
-    pub terms: Terms,
-    pub usage: Usage,
-    pub amount: i64,
-    pub is_estimate: bool,
-}
-
-/// One run's holds and spend, and what has changed in them.
-#[derive(Default)]
-pub struct RunBook {
-    pub holds: BTreeMap<AttemptId, Hold>,
-    pub settled: BTreeSet<AttemptId>,
-    pub usage: Usage,
-    pub spent: i64,
-    /// No hold is given to an earlier attempt.
-    pub fence: AttemptId,
-    pub taken: Vec<AttemptId>,
-    pub postings: Vec<Posting>,
-    pub is_fence_moved: bool,
-}
-
-/// A run with the accounts that it spends from.
-pub struct Books<'a> {
+/// A run or a child, with its family's book and the accounts that it spends from.
+pub struct Books<'a, 'b> {
+    pub payer: &'a mut Payer<'b>,
     pub run: &'a mut RunBook,
-    pub user: &'a mut Account,
-    pub tenant: &'a mut Account,
+    pub run_id: &'a str,
+    pub child_run_id: &'a str,
 }
 
-impl Books<'_> {
-    /// `None` if the attempt is fenced or over.
-    pub fn hold(&mut self, id: AttemptId, request: &HoldRequest, price: Price) -> Option<Outcome> {
-        if id < self.run.fence || self.run.settled.contains(&id) {
-            return None;
+impl Books<'_, '_> {
+    pub fn hold(&mut self, id: AttemptId, request: &HoldRequest, settings: &Settings) -> Result<Grant, Refusal> {
+        let answer = self.try_hold(id, request, settings);
+        if !matches!(answer, Err(Refusal::Crowded(_))) {
+            self.stop_waiting(id);
         }
-        if let Some(Hold { terms, .. }) = self.run.holds.get(&id) {
-            return Some(Outcome::Granted(Grant {
-                max_output_tokens: terms.max_output_tokens,
-                lowered_by: terms.lowered_by,
-            }));
-        }
-        let held = self.run.holds.values().map(|hold| hold.amount).sum();
-        let run = Account { budget: Some(request.run_cap_nanos), spent: self.run.spent, held };
-        let budgets = [(Budget::Tenant, *self.tenant), (Budget::User, *self.user), (Budget::Run, run)];
-        let left = budgets.map(|(name, account)| Some((name, (account.budget? - account.spent).max(0), account.held)));
+        answer
+    }
 
-        let mut grant = Grant { max_output_tokens: request.max_output_tokens, lowered_by: 0 };
-        for (name, unspent, _) in left.into_iter().flatten() {
-            let affordable = price.affordable_output(request.max_input_tokens, unspent);
-            if affordable < MIN_OUTPUT_TOKENS.min(request.max_output_tokens) {
-                return Some(Outcome::Exhausted(name.into()));
-            } else if affordable < grant.max_output_tokens {
-                grant = Grant { max_output_tokens: affordable, lowered_by: name.into() };
+    fn try_hold(&mut self, id: AttemptId, request: &HoldRequest, settings: &Settings) -> Result<Grant, Refusal> {
+        if let Some(member) = self.run.members.get(self.child_run_id) {
+            if id.0 < member.fence || member.ended.contains(&id) {
+                return Err(Refusal::Fenced);
+            } else if let Some((_, hold)) = member.holds.iter().find(|(open, _)| *open == id) {
+                return Ok(hold.grant());
             }
         }
-        let amount = price.worst_nanos(request.max_input_tokens, grant.max_output_tokens);
-        if let Some((name, ..)) = left.into_iter().flatten().find(|(_, unspent, held)| amount > (unspent - held).max(0))
-        {
-            return Some(Outcome::Crowded(name.into()));
+        let Payer { tenant, user, now_ms, .. } = &*self.payer;
+        let budgets = [
+            (Budget::Tenant, tenant.unspent(tenant.limits), tenant.held),
+            (Budget::User, user.unspent(self.payer.user_limits()), user.held),
+            (Budget::Run, Some((request.run_cap_nanos - self.run.spent()).max(0)), self.run.held()),
+        ];
+        let unspent = budgets.iter().filter_map(|(budget, unspent, _)| Some((*budget, (*unspent)?))).collect();
+        let terms =
+            Terms { settings, today: date_of(*now_ms), markup_basis_points: tenant.markup_basis_points, unspent };
+        let hold = Hold::quote(request, &terms)?;
+        if hold.amount > 0 {
+            let (since_ms, until_ms) = (request.waiting_since_ms, now_ms + WAITER_LIFE_MS);
+            let waiter = Waiter { since_ms, hold: self.name_of(id), amount: hold.amount, until_ms };
+            self.find_room(waiter, budgets.map(|(budget, unspent, held)| (budget, unspent.map(|left| left - held))))?;
         }
-        let terms = Terms {
-            agent: request.agent.clone(),
-            provider: request.provider.clone(),
-            model: request.model.clone(),
-            price,
-            likely_input_tokens: request.likely_input_tokens.min(request.max_input_tokens),
-            max_output_tokens: grant.max_output_tokens,
-            lowered_by: grant.lowered_by,
-        };
-        self.run.holds.insert(id, Hold { amount, terms });
-        self.run.taken.push(id);
-        self.user.held += amount;
-        self.tenant.held += amount;
-        Some(Outcome::Granted(grant))
+        let grant = hold.grant();
+        self.payer.tenant.held += hold.amount;
+        self.payer.user.held += hold.amount;
+        self.member().holds.push((id, hold));
+        Ok(grant)
     }
 
-    pub fn settle(&mut self, charge: &Charge) {
-        let id = (charge.epoch, charge.attempt);
-        let Some(hold) = self.run.holds.remove(&id) else {
-            // A request for this hold may still be on its way, and nobody would be left to settle it.
-            if !self.run.settled.contains(&id) {
-                self.raise_fence((charge.epoch, charge.attempt + 1));
+    /// A hold must fit beside the oldest waiter, if that is older. Failing that, it may become the oldest waiter.
+    fn find_room(&mut self, me: Waiter, rooms: [(Budget, Option<i64>); 3]) -> Result<(), Refusal> {
+        let (now_ms, mut answer) = (self.payer.now_ms, Ok(()));
+        for ((budget, room), oldest) in rooms.into_iter().zip(self.waiters()) {
+            let live = oldest.as_ref().filter(|oldest| oldest.until_ms > now_ms);
+            let mine = live.filter(|oldest| oldest.hold == me.hold);
+            let older =
+                live.filter(|oldest| mine.is_none() && (oldest.since_ms, &oldest.hold) < (me.since_ms, &me.hold));
+            let is_crowded = room.is_some_and(|room| me.amount + older.map_or(0, |older| older.amount) > room);
+            let is_due = match mine {
+                Some(mine) => mine.until_ms - now_ms < WAITER_LIFE_MS / 2,
+                None => is_crowded && older.is_none(),
+            };
+            if is_due {
+                *oldest = Some(me.clone());
             }
-            return;
+            // The narrowest budget is named, so that a run that waits for its own holds keeps nobody else in line.
+            if is_crowded {
+                answer = Err(Refusal::Crowded(budget));
+            }
+        }
+        answer
+    }
+
+    fn stop_waiting(&mut self, id: AttemptId) {
+        let (name, now_ms) = (self.name_of(id), self.payer.now_ms);
+        for oldest in self.waiters() {
+            oldest.take_if(|oldest| oldest.hold == name || oldest.until_ms <= now_ms);
+        }
+    }
+
+    pub fn settle(&mut self, charge: &Charge) -> Settled {
+        let mut settled = Settled::default();
+        self.end((charge.epoch, charge.attempt), charge, &mut settled);
+        Settled { total: self.run.total_of(self.child_run_id), ..settled }
+    }
+
+    pub fn fence(&mut self, epoch: i64, logged: &[Charge]) -> Settled {
+        let member = self.member();
+        member.fence = member.fence.max(epoch);
+        let charge = |(id, hold): &(AttemptId, Hold)| {
+            let exact = logged.iter().find(|charge| (charge.epoch, charge.attempt) == *id);
+            (*id, exact.copied().unwrap_or_else(|| hold.guess()))
         };
-        let usage = charge.usage.unwrap_or_default();
-        let cost = hold.terms.price.cost_nanos(usage);
-        // Only a provider's own report may pass the hold.
-        let amount = if charge.estimated { cost.min(hold.amount) } else { cost };
-        if amount > hold.amount {
-            OVERRUNS.inc();
-            tracing::warn!(held_nanos = hold.amount, cost_nanos = amount, "a provider reported more than was held");
-        }
-        for account in [&mut *self.user, &mut *self.tenant] {
-            account.held -= hold.amount;
-            account.spent = account.spent.saturating_add(amount);
-        }
-        self.run.usage += usage;
-        self.run.spent = self.run.spent.saturating_add(amount);
-        self.run.settled.insert(id);
-        self.run.postings.push(Posting { id, terms: hold.terms, usage, amount, is_estimate: charge.estimated });
+        let left_behind: Vec<_> = member.holds.iter().filter(|(id, _)| id.0 < epoch).map(charge).collect();
+        let mut settled = Settled::default();
+        left_behind.iter().for_each(|(id, charge)| self.end(*id, charge, &mut settled));
+        Settled { total: self.run.total_of(self.child_run_id), ..settled }
     }
 
-    pub fn fence(&mut self, epoch: i64, logged: &[Charge]) {
-        self.raise_fence((epoch, 0));
-        let charge = |(&(epoch, attempt), hold): (&AttemptId, &Hold)| {
-            let usage = Usage { input_tokens: hold.terms.likely_input_tokens, ..Usage::default() };
-            let exact = logged.iter().find(|charge| (charge.epoch, charge.attempt) == (epoch, attempt));
-            exact.copied().unwrap_or(Charge {
-                epoch,
-                attempt,
-                usage: Some(usage),
-                estimated: true,
-                ..Charge::default()
-            })
-        };
-        let left_behind: Vec<Charge> = self.run.holds.range(..(epoch, 0)).map(charge).collect();
-        left_behind.iter().for_each(|charge| self.settle(charge));
-    }
+    fn end(&mut self, id: AttemptId, charge: &Charge, settled: &mut Settled) {
+        self.stop_waiting(id);
+        let member = self.member();
+        // Also with no hold: a request for it may still be on its way, and nobody would be left to settle that.
+        member.ended.insert(id);
+        let Some((_, hold)) = member.holds.extract_if(.., |(open, _)| *open == id).next() else { return };
+        let held = hold.amount;
+        self.payer.tenant.held -= held;
+        self.payer.user.held -= held;
 
-    pub fn total(&self) -> RunTotal {
-        RunTotal { usage: Some(self.run.usage), cost_nanos: self.run.spent }
-    }
-
-    fn raise_fence(&mut self, to: AttemptId) {
-        if to > self.run.fence {
-            self.run.fence = to;
-            self.run.is_fence_moved = true;
+        let Some(mut entry) = hold.into_entry(charge) else { return };
+        let member = self.member();
+        member.usage += entry.usage;
+        member.spent = member.spent.saturating_add(entry.amount);
+        let amount = entry.amount;
+        settled.overrun_nanos += (amount - held).max(0);
+        entry.details.run_id = self.run_id.to_owned();
+        entry.details.child_run_id = self.child_run_id.to_owned();
+        self.run.entries.push(self.payer.post(entry));
+        if amount > 0 {
+            let (tenant_limits, user_limits) = (self.payer.tenant.limits, self.payer.user_limits());
+            settled.warnings.extend(self.payer.user.take_warnings(Budget::User, user_limits));
+            settled.warnings.extend(self.payer.tenant.take_warnings(Budget::Tenant, tenant_limits));
         }
+    }
+
+    fn member(&mut self) -> &mut Member {
+        self.run.members.entry(self.child_run_id.to_owned()).or_default()
+    }
+
+    /// Of the tenant, the user and the run.
+    fn waiters(&mut self) -> [&mut Option<Waiter>; 3] {
+        [&mut self.payer.tenant.notes.waiter, &mut self.payer.user.notes.waiter, &mut self.run.waiter]
+    }
+
+    fn name_of(&self, (epoch, attempt): AttemptId) -> String {
+        format!("{}/{}/{epoch}/{attempt}", self.run_id, self.child_run_id)
     }
 }

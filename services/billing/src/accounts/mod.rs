@@ -1,21 +1,43 @@
 //! The accounts of tenants and users, and the limits on them.
 
-use crate::meter::TENANT_ACCOUNT;
+mod account;
+pub mod adjustments;
+mod locked;
+pub mod settings;
+
+pub use account::{Account, Limits, Waiter};
+pub use locked::{Locked, Payer};
+
 use caravan_chassis::db::{Db, DbError, Sql, Transaction};
 
-/// Nano-dollars. `None` is no limit of that kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Limits {
-    /// For all time, until a top-up adds to it.
-    pub credit: Option<i64>,
-    pub daily: Option<i64>,
-    pub monthly: Option<i64>,
+/// The user name of a tenant's own account. It sorts first, so it is locked first.
+pub const TENANT_ACCOUNT: &str = "";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AccountId {
+    pub tenant_id: String,
+    pub user: String,
+}
+
+impl AccountId {
+    /// `None` for the tenant's own account.
+    pub fn user(&self) -> Option<&str> {
+        Some(self.user.as_str()).filter(|user| *user != TENANT_ACCOUNT)
+    }
+
+    fn as_key(&self) -> locked::Key<'_> {
+        (&self.tenant_id, &self.user)
+    }
 }
 
 /// Opens a new tenant's account, with `credit` as its first top-up.
 pub async fn open_tenant(tx: &mut Transaction, tenant_id: &str, credit: Option<i64>) -> Result<(), DbError> {
-    let account = Sql::new("INSERT INTO accounts (tenant_id, user_name, budget) VALUES (?, ?, ?)");
-    tx.execute(account.bind(tenant_id).bind(TENANT_ACCOUNT).bind(credit)).await.map(drop)
+    let key = (tenant_id, TENANT_ACCOUNT);
+    let mut locked = Locked::lock(tx, [key]).await?;
+    if let Some(credit) = credit {
+        locked.with(key, |payer| payer.post(adjustments::first_top_up(credit)));
+    }
+    tx.execute_together(locked.writes()).await
 }
 
 /// Opens the account of a user who registered themselves. Each of `defaults` applies for as long as neither the user
@@ -35,6 +57,6 @@ pub async fn enroll(tx: &mut Transaction, tenant_id: &str, user: &str, defaults:
 /// Whether anything limits the spend of the tenant as a whole.
 pub async fn has_budget(db: &Db, tenant_id: &str) -> Result<bool, DbError> {
     let sql = Sql::new("SELECT user_name FROM accounts WHERE tenant_id = ? AND user_name = ?")
-        .push("AND coalesce(budget, daily, monthly) IS NOT NULL");
+        .push("AND coalesce(credit, daily, monthly) IS NOT NULL");
     Ok(db.fetch_first(sql.bind(tenant_id).bind(TENANT_ACCOUNT)).await?.is_some())
 }
