@@ -11,10 +11,17 @@ use tonic_prost_build::Builder;
 const DERIVE: &str = "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]";
 
 /// Strings that hold JSON text, and appear over HTTP as the value itself.
-const JSON_FIELDS: [&str; 6] = [
+const JSON_FIELDS: &[&str] = &[
     "Approval.input",
     "Artifact.data",
     "AuditedCall.input",
+    "CreateRunRequest.output_schema",
+    "DecideApprovalRequest.content",
+    "Decision.content",
+    "DoneEvent.result",
+    "InputRequest.schema",
+    "Run.result",
+    "StreamRunRequest.output_schema",
     "Tool.input_schema",
     "ToolCall.input",
     "ToolDefinition.input_schema",
@@ -25,7 +32,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let files = protox::compile(proto_files(Path::new("caravan"))?, ["."])?;
     fs::write(Path::new(&env::var("OUT_DIR")?).join("descriptor.bin"), files.encode_to_vec())?;
 
-    let mut builder = tonic_prost_build::configure().build_transport(false).btree_map(".");
+    let mut builder =
+        tonic_prost_build::configure().build_transport(false).btree_map(".").bytes(".caravan.common.v1.Media");
     for file in files.file.iter().filter(|file| file.name().starts_with("caravan/") && !file.name().contains("/mesh_"))
     {
         for item in &file.enum_type {
@@ -96,7 +104,8 @@ fn field_attributes(message: &DescriptorProto, field: &FieldDescriptorProto, is_
     } else if field.type_name() == ".google.protobuf.Timestamp" {
         "#[serde(with = \"crate::json::timestamp\")] #[schema(value_type = String, format = DateTime)]".to_owned()
     } else if JSON_FIELDS.contains(&format!("{}.{}", message.name(), field.name()).as_str()) {
-        format!("#[serde(with = \"crate::json::embedded\")] {}", shown_as("Value"))
+        let (form, schema) = if is_option { ("optional_embedded", "Option<Value>") } else { ("embedded", "Value") };
+        format!("#[serde(with = \"crate::json::{form}\")] {}", shown_as(schema))
     } else if is_option || is_query {
         String::new()
     } else {

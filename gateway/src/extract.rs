@@ -14,7 +14,8 @@ use std::error::Error;
 use std::time::Duration;
 use tonic::metadata::MetadataMap;
 
-const MAX_BODY_BYTES: usize = 4 << 20;
+const JSON: Limit = Limit { bytes: 4 << 20, refusal: "a JSON body may be at most 4 MiB" };
+const FILE: Limit = Limit { bytes: 20_000_000, refusal: "a file may be at most 20 MB" };
 /// Many clients read no answer until they have sent everything, so this much of a refused body is read and dropped.
 const MAX_DRAINED_BYTES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -77,15 +78,34 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body took too long to arrive");
-        parse(&tokio::time::timeout(BODY_TIMEOUT, read(request)).await.map_err(late)??).map(Self)
+        parse(&read_in_time(request, JSON).await?).map(Self)
     }
 }
 
-async fn read(request: Request) -> Result<Vec<u8>, Problem> {
-    let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a JSON body may be at most 4 MiB");
+pub struct File(pub Vec<u8>);
+
+impl<S: Sync> FromRequest<S> for File {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        read_in_time(request, FILE).await.map(Self)
+    }
+}
+
+struct Limit {
+    bytes: usize,
+    refusal: &'static str,
+}
+
+async fn read_in_time(request: Request, limit: Limit) -> Result<Vec<u8>, Problem> {
+    let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body took too long to arrive");
+    tokio::time::timeout(BODY_TIMEOUT, read(request, limit)).await.map_err(late)?
+}
+
+async fn read(request: Request, limit: Limit) -> Result<Vec<u8>, Problem> {
+    let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", limit.refusal);
     let declared = axum::body::HttpBody::size_hint(request.body()).lower();
-    let worth_reading = if request.headers().contains_key(EXPECT) { MAX_BODY_BYTES } else { MAX_DRAINED_BYTES };
+    let worth_reading = if request.headers().contains_key(EXPECT) { limit.bytes } else { MAX_DRAINED_BYTES };
     if declared > worth_reading as u64 {
         return Err(too_large());
     }
@@ -93,13 +113,13 @@ async fn read(request: Request) -> Result<Vec<u8>, Problem> {
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| bad_request("invalid_json", "the body was cut short"))?;
         received += chunk.len();
-        if received <= MAX_BODY_BYTES {
+        if received <= limit.bytes {
             body.extend_from_slice(&chunk);
         } else if received > MAX_DRAINED_BYTES {
             break;
         }
     }
-    if received > MAX_BODY_BYTES { Err(too_large()) } else { Ok(body) }
+    if received > limit.bytes { Err(too_large()) } else { Ok(body) }
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
@@ -173,14 +193,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_body_may_fill_the_limit_but_not_pass_it() {
-        let of_size = |size| read(Request::new(vec![b' '; size].into()));
-        assert_eq!(of_size(MAX_BODY_BYTES).await.unwrap().len(), MAX_BODY_BYTES);
-        assert_eq!(of_size(MAX_BODY_BYTES + 1).await.unwrap_err().status, 413);
+        let of_size = |size| read(Request::new(vec![b' '; size].into()), JSON);
+        assert_eq!(of_size(JSON.bytes).await.unwrap().len(), JSON.bytes);
+        assert_eq!(of_size(JSON.bytes + 1).await.unwrap_err().status, 413);
     }
 
     #[tokio::test]
     async fn an_endless_body_is_refused() {
         let endless = futures::stream::repeat(Ok::<_, Infallible>(bytes::Bytes::from(vec![b' '; 1 << 20])));
-        assert_eq!(read(Request::new(axum::body::Body::from_stream(endless))).await.unwrap_err().status, 413);
+        assert_eq!(read(Request::new(axum::body::Body::from_stream(endless)), JSON).await.unwrap_err().status, 413);
     }
 }

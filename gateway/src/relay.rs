@@ -11,15 +11,23 @@ use std::time::Duration;
 use tonic::{Code, Status};
 use tracing::{Instrument, Span};
 
+/// The project's prompt hooks run before a run is stored.
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(75);
 const FIRST_EVENT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_DELAY: Duration = Duration::from_millis(25);
 const MAX_DELAY: Duration = Duration::from_secs(1);
 
 type Upstream = BoxStream<'static, Result<Event, Status>>;
 
+pub fn for_new_run<T>(mesh: &Mesh, message: T) -> tonic::Request<T> {
+    let mut request = mesh.request(message);
+    request.set_timeout(ADMISSION_TIMEOUT);
+    request
+}
+
 /// Creates a run. It returns once the run is stored, so that every refusal can still be an HTTP status.
 pub async fn start(mesh: Mesh, request: StreamRunRequest) -> Result<impl Stream<Item = Event> + use<>, Status> {
-    let replies = mesh.peers.runs().stream_run(mesh.request(request)).await?.into_inner();
+    let replies = mesh.peers.runs().stream_run(for_new_run(&mesh, request)).await?.into_inner();
     let mut events = replies.map_ok(|reply| reply.event.unwrap_or_default());
     let first = tokio::time::timeout(FIRST_EVENT_TIMEOUT, events.next()).await.ok().flatten().transpose()?;
     let Some(ref first @ Event { kind: Some(Kind::Run(ref run)), .. }) = first else {

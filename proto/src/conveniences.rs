@@ -1,7 +1,9 @@
 //! Small readings of the generated messages that more than one role needs.
 
-use crate::common::{Caller, Role, Usage};
-use crate::conversations::{CallRequest, RunStatus, ToolCall, Turn, TurnEnd, block};
+use crate::common::{CallStatus, Caller, Role, Usage};
+use crate::conversations::{
+    Approval, CallRequest, Review, Run, RunStatus, Summary, ToolCall, ToolResult, Turn, TurnEnd, block,
+};
 use crate::orchestrator::{CreateRunRequest, StreamRunRequest, event};
 use prost_types::Timestamp;
 use std::ops::AddAssign;
@@ -45,6 +47,13 @@ impl AddAssign for Usage {
     }
 }
 
+impl Run {
+    /// Everything that people are asked.
+    pub fn pending(&self) -> impl Iterator<Item = &Approval> {
+        self.pending_approvals.iter().chain(&self.pending_inputs)
+    }
+}
+
 impl RunStatus {
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Completed | Self::Stopped | Self::Failed | Self::Cancelled)
@@ -52,9 +61,14 @@ impl RunStatus {
 }
 
 impl Turn {
-    /// Whether the attempt's output stands, as opposed to being taken back.
+    /// Whether the attempt is a turn whose output stands, as opposed to being taken back.
     pub fn is_kept(&self) -> bool {
-        !matches!(self.end(), TurnEnd::Refused | TurnEnd::Broken | TurnEnd::Failed)
+        self.summary.is_none() && !matches!(self.end(), TurnEnd::Refused | TurnEnd::Broken | TurnEnd::Failed)
+    }
+
+    /// The summary, if the attempt made one.
+    pub fn finished_summary(&self) -> Option<&Summary> {
+        self.summary.as_ref().filter(|summary| !summary.text.is_empty())
     }
 
     pub fn text(&self) -> String {
@@ -70,6 +84,19 @@ impl Turn {
             Some(block::Kind::Call(call)) => Some(call),
             _ => None,
         })
+    }
+}
+
+impl ToolResult {
+    pub fn saying(status: CallStatus, text: impl Into<String>) -> Self {
+        Self { status: status.into(), text: text.into(), ..Self::default() }
+    }
+}
+
+impl Review {
+    /// What the model is told, if it must go on.
+    pub fn objection(&self) -> Option<&String> {
+        self.feedback.as_ref().filter(|_| !self.is_final)
     }
 }
 
@@ -93,29 +120,28 @@ impl event::Kind {
             Self::ToolResult(_) => "tool_result",
             Self::Artifact(_) => "artifact",
             Self::Done(_) => "done",
+            Self::InputRequest(_) => "input_request",
+            Self::Progress(_) => "progress",
+            Self::Summary(_) => "summary",
+            Self::Feedback(_) => "feedback",
+            Self::BudgetWarning(_) => "budget_warning",
         }
     }
 }
 
 macro_rules! same_fields {
-    ($from:ident => $to:ident) => {
-        impl From<$from> for $to {
-            fn from(request: $from) -> Self {
-                let $from {
-                    agent,
-                    input,
-                    conversation_id,
-                    on_busy,
-                    locale,
-                    time_zone,
-                    metadata,
-                    limits,
-                    idempotency_key,
-                } = request;
-                Self { agent, input, conversation_id, on_busy, locale, time_zone, metadata, limits, idempotency_key }
+    ($($field:ident)*) => {
+        impl From<CreateRunRequest> for StreamRunRequest {
+            fn from(CreateRunRequest { $($field),* }: CreateRunRequest) -> Self {
+                Self { $($field),* }
+            }
+        }
+
+        impl From<StreamRunRequest> for CreateRunRequest {
+            fn from(StreamRunRequest { $($field),* }: StreamRunRequest) -> Self {
+                Self { $($field),* }
             }
         }
     };
 }
-same_fields!(CreateRunRequest => StreamRunRequest);
-same_fields!(StreamRunRequest => CreateRunRequest);
+same_fields!(agent input conversation_id on_busy locale time_zone metadata limits idempotency_key attachments output_schema);

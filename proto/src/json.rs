@@ -59,3 +59,16 @@ pub mod embedded {
         Ok(Value::deserialize(input)?.to_string())
     }
 }
+
+pub mod optional_embedded {
+    use super::*;
+    use serde_json::Value;
+
+    pub fn serialize<S: Serializer>(text: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
+        embedded::serialize(text.as_deref().unwrap_or("null"), output)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+        Ok(Option::<Value>::deserialize(input)?.map(|value| value.to_string()))
+    }
+}

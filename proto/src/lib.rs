@@ -2,6 +2,7 @@
 
 mod conveniences;
 mod json;
+mod media;
 
 #[allow(clippy::all, clippy::unwrap_used)]
 mod generated {
@@ -22,6 +23,7 @@ pub use generated::{
     billing::v1 as billing, common::v1 as common, conversations::v1 as conversations, orchestrator::v1 as orchestrator,
     tools::v1 as tools,
 };
+pub use media::{PDF, TEXT, image_type};
 
 /// Every file's descriptor, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.bin"));

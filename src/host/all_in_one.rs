@@ -73,7 +73,7 @@ impl AllInOne {
         let (mut server, keys) = process::server(&peers);
         let mut process = Process::default();
         let options = Options {
-            project: project.clone(),
+            project: project.clone().into(),
             environment: environment.clone(),
             advertise_url: settings::advertise_url(listening, matches!(storage.location, Location::Postgres(_)))?,
             alone: storage.is_alone(),

@@ -61,7 +61,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         }
         Role::Orchestrator => {
             let options = Options {
-                project: project()?,
+                project: project()?.into(),
                 environment: Environment::of_process(),
                 advertise_url: settings::advertise_url(listening, true)?,
                 alone: false,

@@ -32,11 +32,12 @@ impl Keyboard {
         let _ = tcflush(stdin(), QueueSelector::IFlush);
     }
 
-    pub async fn read(&mut self, prompt: &'static str, signals: &mut Signals) -> Result<Typed> {
+    pub async fn read(&mut self, prompt: &str, signals: &mut Signals) -> Result<Typed> {
+        let prompt = prompt.to_owned();
         let mut editor = self.editor.take();
         let modes = tcgetattr(stdin());
         let reading = tokio::task::spawn_blocking(move || {
-            let typed = if Self::is_terminal() { edit_line(&mut editor, prompt) } else { plain_line() };
+            let typed = if Self::is_terminal() { edit_line(&mut editor, &prompt) } else { plain_line() };
             (editor, typed)
         });
         let Some(read) = signals.unless_stopped(reading).await else {

@@ -4,6 +4,7 @@ mod admin;
 mod api;
 mod connect;
 mod events;
+mod form;
 mod keyboard;
 mod screen;
 mod session;

@@ -85,7 +85,19 @@ impl<Out: Write, Notes: Write> Screen<Out, Notes> {
                 }
                 Ok(())
             }
-            Kind::Run(_) | Kind::Turn(_) | Kind::Approval(_) => self.end_turn(),
+            Kind::Run(_) | Kind::Turn(_) | Kind::Approval(_) | Kind::InputRequest(_) => self.end_turn(),
+            Kind::Progress(report) => {
+                let percent = report.fraction.map(|done| format!("{:.0}% ", done * 100.0)).unwrap_or_default();
+                self.note(&format!("· {percent}{}", excerpt(&report.text, EXCERPT_CHARS)))
+            }
+            Kind::Summary(_) => self.note("· older turns were summarized for the model"),
+            Kind::Feedback(feedback) => {
+                self.end_turn()?;
+                self.note(&format!("↺ {}", excerpt(&feedback.text, 2 * EXCERPT_CHARS)))
+            }
+            Kind::BudgetWarning(warning) => {
+                self.alert(&format!("The {}'s {} budget is 80% spent.", warning.budget, warning.kind))
+            }
             Kind::ToolCall(call) => {
                 self.end_turn()?;
                 let tool = excerpt(&call.tool, NAME_CHARS);
@@ -122,8 +134,12 @@ impl<Out: Write, Notes: Write> Screen<Out, Notes> {
             role @ (Role::Staff | Role::Admin) => format!("approval by {}", name_of(role)),
             _ => "your approval".to_owned(),
         };
-        let tool = excerpt(&approval.tool, NAME_CHARS);
-        self.alert(&format!("{tool} needs {approver} to run with:\n{}", indented(&approval.input)))?;
+        let caller = approval.agent.as_ref().map(|agent| format!(" (called by {agent})")).unwrap_or_default();
+        let tool = excerpt(&format!("{}{caller}", approval.tool), NAME_CHARS);
+        self.alert(&match &approval.request {
+            Some(request) => format!("{tool} asks: {}\n{}", request.message, request.url()).trim_end().to_owned(),
+            None => format!("{tool} needs {approver} to run with:\n{}", indented(&approval.input)),
+        })?;
         match approval.expires_at.and_then(|time| Timestamp::from_second(time.seconds).ok()) {
             Some(deadline) => {
                 let deadline = deadline.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z");

@@ -2,9 +2,10 @@
 
 use super::api::{Api, Refusal};
 use super::events::{Source, events};
+use super::form;
 use super::keyboard::{Keyboard, Typed};
 use super::screen::Screen;
-use super::text::shell_word;
+use super::text::{excerpt, shell_word};
 use crate::cli::ChatArgs;
 use crate::signals::{Signals, Stop};
 use anyhow::{Context, Result};
@@ -13,7 +14,7 @@ use caravan_proto::conversations::{Approval, Run, RunStatus};
 use caravan_proto::orchestrator::{CreateRunRequest, ListAgentsResponse, event::Kind};
 use futures::StreamExt;
 use reqwest::StatusCode;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::process::ExitCode;
 
 const NOT_COMPLETED: u8 = 1;
@@ -195,11 +196,15 @@ impl<'a> Session<'a> {
                 (Some(Kind::Run(run)), _) => {
                     (run_id, self.conversation_id) = (Some(run.run_id), Some(run.conversation_id));
                 }
-                (Some(Kind::Approval(approval)), Some(id)) if stop.is_none() => match self.ask(id, &approval).await? {
-                    Asked::Decided => {}
-                    Asked::Interrupted => stop = Some(Stop::Interrupt),
-                    Asked::NoAnswer => return self.explain_how_to_decide(id, &approval).map(|()| Outcome::Undecided),
-                },
+                (Some(Kind::Approval(approval) | Kind::InputRequest(approval)), Some(id)) if stop.is_none() => {
+                    match self.ask(id, &approval).await? {
+                        Asked::Decided => {}
+                        Asked::Interrupted => stop = Some(Stop::Interrupt),
+                        Asked::NoAnswer => {
+                            return self.explain_how_to_decide(id, &approval).map(|()| Outcome::Undecided);
+                        }
+                    }
+                }
                 (Some(Kind::Done(done)), _) => {
                     return Ok(match stop {
                         Some(Stop::Terminate) => Outcome::Left,
@@ -215,7 +220,7 @@ impl<'a> Session<'a> {
     async fn ask(&mut self, run_id: &str, approval: &Approval) -> Result<Asked> {
         // A replayed stream holds approvals that were decided long ago.
         let run: Run = self.api.get(&["runs", run_id]).await?;
-        if !run.pending_approvals.iter().any(|pending| pending.call_id == approval.call_id) {
+        if !run.pending().any(|pending| pending.call_id == approval.call_id) {
             return Ok(Asked::Decided);
         }
         Keyboard::discard_typeahead();
@@ -223,8 +228,13 @@ impl<'a> Session<'a> {
         if !self.can_ask {
             return Ok(Asked::NoAnswer);
         }
+        let question = match &approval.request {
+            None => "Approve? [y/n] ",
+            Some(request) if request.url.is_some() => "Have you finished there? [y/n] ",
+            Some(_) => "Answer it? [y/n] ",
+        };
         let (approve, reason) = loop {
-            match self.keyboard.read("Approve? [y/n] ", self.signals).await? {
+            match self.keyboard.read(question, self.signals).await? {
                 Typed::Line(line) => match decision(&line) {
                     Some(decision) => break decision,
                     None => self.screen.alert("Answer y or n. Words after n go to the agent as your reason.")?,
@@ -233,8 +243,15 @@ impl<'a> Session<'a> {
                 Typed::End => return Ok(Asked::NoAnswer),
             }
         };
+        let mut answer = json!({"approve": approve, "reason": reason});
+        if let Some(request) = approval.request.as_ref().filter(|request| approve && request.schema.is_some()) {
+            match self.fill_in(form::fields(request.schema.as_deref())).await? {
+                Ok(content) => answer["content"] = content.into(),
+                Err(left) => return Ok(left),
+            }
+        }
         let path = ["runs", run_id, "approvals", &approval.call_id];
-        if let Err(error) = self.api.post(&path, &json!({"approve": approve, "reason": reason})).await {
+        if let Err(error) = self.api.post(&path, &answer).await {
             match error.downcast_ref::<Refusal>().map(|refusal| refusal.status) {
                 Some(StatusCode::FORBIDDEN) => self.screen.alert(&format!("{error}. Waiting; Ctrl-C cancels."))?,
                 Some(StatusCode::CONFLICT | StatusCode::NOT_FOUND) => {
@@ -244,6 +261,25 @@ impl<'a> Session<'a> {
             }
         }
         Ok(Asked::Decided)
+    }
+
+    async fn fill_in(&mut self, fields: Vec<form::Field>) -> Result<Result<Map<String, Value>, Asked>> {
+        let mut content = Map::new();
+        for field in fields {
+            let prompt = format!("{}: ", excerpt(&field.label(), 300));
+            let value = loop {
+                match self.keyboard.read(&prompt, self.signals).await? {
+                    Typed::Line(line) => match field.read(&line) {
+                        Ok(value) => break value,
+                        Err(advice) => self.screen.alert(advice)?,
+                    },
+                    Typed::Interrupt => return Ok(Err(Asked::Interrupted)),
+                    Typed::End => return Ok(Err(Asked::NoAnswer)),
+                }
+            };
+            content.extend(value.map(|value| (field.name, value)));
+        }
+        Ok(Ok(content))
     }
 
     fn explain_how_to_decide(&mut self, run_id: &str, approval: &Approval) -> Result<()> {

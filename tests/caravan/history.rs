@@ -96,7 +96,7 @@ async fn two_processes_build_the_same_request() {
         second.ask(run.then("more")).await;
         let from_the_log = world.last_request();
 
-        assert_eq!(from_memory.tool_names().len(), 8);
+        assert_eq!(from_memory.tool_names().iter().filter(|name| name.starts_with("mcp__")).count(), 8);
         let (mut earlier, mut later) = (from_memory.body.clone(), from_the_log.body.clone());
         let known = earlier["messages"].as_array_mut().unwrap().len();
         later["messages"].as_array_mut().unwrap().truncate(known);

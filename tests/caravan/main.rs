@@ -6,7 +6,9 @@
 
 mod harness;
 
+mod allowances;
 mod approvals;
+mod attachments;
 mod brake;
 mod bytes;
 mod cancels;
@@ -15,10 +17,14 @@ mod chaos;
 mod grpc;
 mod history;
 mod limits;
+mod long_conversations;
 mod main_job;
+mod models;
 mod outages;
 mod providers;
+mod skills;
 mod streams;
+mod sub_agents;
 mod takeover;
 mod terminal;
 mod traces;

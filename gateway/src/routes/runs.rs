@@ -47,7 +47,7 @@ async fn create_run(
     if sse::is_wanted(&headers) {
         return Ok(sse::respond(relay::start(mesh, request.into()).await?));
     }
-    let run = part(mesh.peers.runs().create_run(mesh.request(request)).await, |reply| reply.run)?;
+    let run = part(mesh.peers.runs().create_run(relay::for_new_run(&mesh, request)).await, |reply| reply.run)?;
     Ok((StatusCode::ACCEPTED, run).into_response())
 }
 
@@ -106,9 +106,11 @@ struct ApprovalDecision {
     approve: bool,
     /// Passed on to the model with a refusal.
     reason: Option<String>,
+    /// The filled-in form of an input request.
+    content: Option<serde_json::Value>,
 }
 
-/// Approve or refuse a tool call
+/// Approve or refuse a tool call, or answer an input request
 ///
 /// The first decision stands: the same again is 200, and the other is 409.
 #[utoipa::path(post, path = "/v1/runs/{run_id}/approvals/{call_id}", tag = "runs", request_body = ApprovalDecision,
@@ -116,9 +118,10 @@ struct ApprovalDecision {
 async fn decide_approval(
     mesh: Mesh,
     Path((run_id, call_id)): Path<(String, String)>,
-    Body(ApprovalDecision { approve, reason }): Body<ApprovalDecision>,
+    Body(ApprovalDecision { approve, reason, content }): Body<ApprovalDecision>,
 ) -> Answer<Run> {
-    let request = DecideApprovalRequest { run_id, call_id, approve: Some(approve), reason: reason.unwrap_or_default() };
+    let (reason, content) = (reason.unwrap_or_default(), content.map(|form| form.to_string()));
+    let request = DecideApprovalRequest { run_id, call_id, approve: Some(approve), reason, content };
     part(mesh.peers.runs().decide_approval(mesh.request(request)).await, |reply| reply.run)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::pattern::{Callee, Pattern};
 use crate::reader::Reader;
-use crate::{ModelPrices, Place};
+use crate::{ModelPrices, ModelSettings, Place, ProviderSettings};
 use caravan_chassis::money::parse_usd;
 use caravan_proto::common::Role;
 use serde::{Deserialize, Deserializer, de};
@@ -21,6 +21,10 @@ pub struct Settings {
     pub users: crate::identity::UserSettings,
     pub oidc: Option<crate::identity::OidcSettings>,
     pub providers: BTreeMap<String, ProviderSettings>,
+    /// Names for models.
+    pub aliases: BTreeMap<String, String>,
+    /// By model id or alias.
+    pub models: BTreeMap<String, ModelSettings>,
     /// By model id.
     pub prices: BTreeMap<String, ModelPrices>,
     /// For each call, by the name that models see. A tool that is not here is free.
@@ -41,6 +45,10 @@ pub struct Limits {
     /// How long a model may send nothing.
     pub model_idle_seconds: NonZeroU32,
     pub approval_seconds: NonZeroU32,
+    /// How many levels of sub-agents there may be.
+    pub max_agent_depth: u32,
+    /// How many one run may start.
+    pub max_sub_agents: u32,
     /// On each orchestrator.
     pub max_runs_in_flight: NonZeroU32,
     /// On each orchestrator.
@@ -57,28 +65,12 @@ impl Default for Limits {
             max_output_tokens: positive(16_384),
             model_idle_seconds: positive(5 * 60),
             approval_seconds: positive(24 * 60 * 60),
+            max_agent_depth: 2,
+            max_sub_agents: 20,
             max_runs_in_flight: positive(5_000),
             max_open_streams: positive(20_000),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Api {
-    /// Messages.
-    Anthropic,
-    /// Chat Completions.
-    Openai,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ProviderSettings {
-    pub api: Api,
-    pub base_url: String,
-    /// The variable that holds its key. Leave it out for an endpoint that needs none.
-    pub api_key_env: Option<String>,
 }
 
 /// Dollars, written as a number or a string.

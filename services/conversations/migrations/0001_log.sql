@@ -17,6 +17,8 @@ CREATE TABLE entries (
     position BIGINT NOT NULL,
     is_message BIGINT NOT NULL,
     body BLOB NOT NULL,
+    -- The entry's images and PDFs, as an entry to merge into `body`, so that transcripts are read without them.
+    media BLOB,
     PRIMARY KEY (tenant_id, conversation_id, position)
 );
 
@@ -31,6 +33,8 @@ CREATE TABLE runs (
     tenant_id TEXT NOT NULL,
     id TEXT NOT NULL,
     conversation_id TEXT NOT NULL,
+    -- Set for a sub-agent. Its id is its parent's, a dot and a call id, and is also the `conversation_id` of its log.
+    parent_id TEXT,
     -- Its place among its conversation's runs, from 1.
     ordinal BIGINT NOT NULL,
     user_name TEXT NOT NULL,
@@ -51,6 +55,8 @@ CREATE TABLE runs (
     inbox_size BIGINT NOT NULL DEFAULT 0,
     -- Whether another run may be queued behind it.
     is_followed BIGINT NOT NULL DEFAULT 0,
+    -- Whether it counts towards its user's runs at once.
+    is_limited BIGINT NOT NULL,
     idempotency_key TEXT,
     request_digest BLOB,
     created_at BIGINT NOT NULL,
@@ -62,6 +68,26 @@ CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key, user_name, tenant_id) 
 CREATE INDEX runs_by_user ON runs (user_name, tenant_id, id);
 CREATE INDEX running_runs ON runs (owner) WHERE status = 'running';
 CREATE INDEX waiting_runs ON runs (wake_at) WHERE status = 'waiting';
+CREATE INDEX limited_runs ON runs (user_name, tenant_id) WHERE status = 'running' AND is_limited = 1;
+
+-- For users with a rate limit: how many runs began in each recent second, as JSON.
+CREATE TABLE run_starts (
+    tenant_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    seconds BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, user_name)
+);
+
+CREATE TABLE uploads (
+    tenant_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    id TEXT NOT NULL,
+    counted_bytes BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (tenant_id, user_name, id)
+);
+CREATE INDEX uploads_by_age ON uploads (created_at);
 
 CREATE TABLE inbox (
     tenant_id TEXT NOT NULL,

@@ -18,6 +18,14 @@ pub enum StoreError {
     Busy,
     #[error("the conversation already has {0} unfinished runs")]
     QueueFull(usize),
+    #[error("this user may start {0} runs a minute")]
+    TooOften(u32),
+    #[error("this user may have {0} runs going at once")]
+    TooManyAtOnce(u32),
+    #[error("a user may upload 1,000 files or 500 MB a day")]
+    TooManyUploads,
+    #[error("this run is a sub-agent: cancel or answer the run that started it")]
+    IsChild,
     #[error("`input` may be left out only after a run that stopped or failed")]
     NothingToContinue,
     #[error("this idempotency key was used for a different request")]
@@ -41,6 +49,10 @@ impl From<StoreError> for Status {
             StoreError::Db(error) => return error.into(),
             StoreError::Busy => (Code::FailedPrecondition, "CONVERSATION_BUSY"),
             StoreError::QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
+            StoreError::TooOften(_) => (Code::ResourceExhausted, "RATE_LIMITED"),
+            StoreError::TooManyAtOnce(_) => (Code::ResourceExhausted, "TOO_MANY_RUNS"),
+            StoreError::TooManyUploads => (Code::ResourceExhausted, "TOO_MANY_UPLOADS"),
+            StoreError::IsChild => (Code::FailedPrecondition, "RUN_IS_SUB_AGENT"),
             StoreError::NothingToContinue => (Code::InvalidArgument, "NOTHING_TO_CONTINUE"),
             StoreError::KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
             StoreError::AlreadyDecided => (Code::AlreadyExists, "ALREADY_DECIDED"),

@@ -1,6 +1,7 @@
 //! The conversations service: the log, runs and their inboxes, and the orchestrators' leases.
 
 mod error;
+mod files;
 mod grpc;
 mod store;
 
@@ -21,8 +22,7 @@ pub static SCHEMA: Schema = Schema {
 pub fn register(server: &mut Server, db: Db) {
     let store = Arc::new(Store::new(db.clone()));
     let log = LogServiceServer::new(grpc::Log(store.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    server
-        .add(Access::Mesh, log)
-        .add(Access::Key(Role::User), ConversationServiceServer::new(grpc::Conversations(store)))
-        .ready_with(db);
+    let public =
+        ConversationServiceServer::new(grpc::Conversations(store)).max_decoding_message_size(files::MAX_UPLOAD_BYTES);
+    server.add(Access::Mesh, log).add(Access::Key(Role::User), public).ready_with(db);
 }

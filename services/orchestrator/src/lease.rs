@@ -13,7 +13,9 @@ const RENEW_EVERY: Duration = Duration::from_millis(500);
 const RENEW_TIMEOUT: Duration = Duration::from_millis(2500);
 /// A little less than the lease.
 pub const TRUSTED_FOR: Duration = Duration::from_secs(4);
-const MAX_CLAIMS: usize = 1000;
+/// A full replica still takes some, since its own runs may be waiting for one of them as their sub-agent.
+const MIN_CLAIMS: u32 = 10;
+const MAX_CLAIMS: u32 = 1000;
 /// For runs to log and settle the attempts that a handover breaks off.
 const WIND_DOWN: Duration = Duration::from_secs(2);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -22,11 +24,12 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 pub async fn keep(replica: Arc<Replica>, mut alone: bool) {
     let mut is_failing = false;
     while !replica.draining.is_cancelled() {
+        let max_runs = replica.project.get().settings.limits.max_runs_in_flight.get();
         let request = RenewLeaseRequest {
             owner: replica.id.clone(),
             owner_url: replica.url.clone(),
             driving: replica.fleet.run_ids(),
-            capacity: replica.run_slots.available_permits().min(MAX_CLAIMS) as u32,
+            capacity: max_runs.saturating_sub(replica.run_slots.in_use()).clamp(MIN_CLAIMS, MAX_CLAIMS),
             alone,
         };
         match replica.peers.log().renew_lease(with_timeout(request, RENEW_TIMEOUT)).await {

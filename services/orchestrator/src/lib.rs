@@ -1,22 +1,25 @@
 //! The orchestrator: the run state machine, its driver, and the model providers.
 
 mod admission;
+mod builtins;
 mod driver;
 mod fleet;
 mod grpc;
 mod history;
 mod lease;
 mod model;
+mod output;
 mod owners;
 mod replica;
 mod run;
 mod setups;
+mod slots;
 mod stream;
 
 pub use model::SetupError;
 
 use caravan_chassis::grpc::{Access, Peers, Server};
-use caravan_project::{Environment, Project};
+use caravan_project::{Current, Environment};
 use caravan_proto::common::Role;
 use caravan_proto::orchestrator::peer_service_server::PeerServiceServer;
 use caravan_proto::orchestrator::run_service_server::RunServiceServer;
@@ -25,7 +28,7 @@ use std::sync::Arc;
 use tokio::task::JoinHandle;
 
 pub struct Options {
-    pub project: Arc<Project>,
+    pub project: Current,
     pub environment: Environment,
     /// How other replicas reach this one.
     pub advertise_url: String,
@@ -40,7 +43,9 @@ pub struct Orchestrator {
 }
 
 pub fn register(server: &mut Server, peers: &Peers, options: Options) -> Result<Orchestrator, SetupError> {
-    let (models, alone) = (model::Models::new(&options.project, &options.environment, options.demo)?, options.alone);
+    let (project, alone) = (options.project.get(), options.alone);
+    let models = model::Models::new(&project, &options.environment, options.demo)?;
+    project.agents.values().try_for_each(|agent| models.of(agent, None).map(drop))?;
     let replica = Arc::new(Replica::new(peers, options, models));
     let probed = replica.clone();
     server

@@ -6,19 +6,20 @@ use crate::lease::TRUSTED_FOR;
 use crate::model::Models;
 use crate::owners::Owners;
 use crate::setups::Setups;
+use crate::slots::Slots;
 use async_stream::try_stream;
 use caravan_chassis::brake::Brake;
 use caravan_chassis::grpc::Peers;
 use caravan_chassis::ids::new_id;
 use caravan_chassis::retry::until_answered;
-use caravan_project::Project;
+use caravan_project::{Current, Environment};
 use caravan_proto::conversations::{Entry, ReadLogRequest, RunStatus, StoredRun};
 use caravan_proto::orchestrator::NudgeRequest;
 use futures::Stream;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Instant;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::Status;
@@ -29,15 +30,16 @@ pub struct Replica {
     pub id: String,
     pub url: String,
     pub is_demo: bool,
-    pub project: Arc<Project>,
+    pub project: Current,
+    environment: Environment,
     pub peers: Peers,
     pub owners: Owners,
     pub brake: Brake,
-    pub setups: Setups,
+    setups: Mutex<Arc<Setups>>,
     pub fleet: Arc<Fleet>,
     pub drivers: TaskTracker,
-    pub run_slots: Arc<Semaphore>,
-    pub stream_slots: Arc<Semaphore>,
+    pub run_slots: Slots,
+    pub stream_slots: Slots,
     pub renewed_at: Mutex<Option<Instant>>,
     /// Brings the next renewal forward, as some run wants an owner.
     pub unowned_run: Notify,
@@ -49,7 +51,6 @@ pub struct Replica {
 
 impl Replica {
     pub fn new(peers: &Peers, options: Options, models: Models) -> Self {
-        let limits = &options.project.settings.limits;
         Self {
             id: new_id("orchestrator"),
             url: options.advertise_url,
@@ -57,17 +58,29 @@ impl Replica {
             peers: peers.clone(),
             owners: Owners::new(peers.mesh_key().clone()),
             brake: Brake::new(peers),
-            setups: Setups::new(peers, models),
+            setups: Mutex::new(Arc::new(Setups::new(peers, options.project.get(), Arc::new(models)))),
             fleet: Arc::new(Fleet::new()),
             drivers: TaskTracker::new(),
-            run_slots: Arc::new(Semaphore::new(limits.max_runs_in_flight.get() as usize)),
-            stream_slots: Arc::new(Semaphore::new(limits.max_open_streams.get() as usize)),
+            run_slots: Slots::default(),
+            stream_slots: Slots::default(),
             renewed_at: Mutex::default(),
             unowned_run: Notify::new(),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
             project: options.project,
+            environment: options.environment,
         }
+    }
+
+    /// For the project as it is now. If a reload has broken the providers' settings, the last good ones stay.
+    pub fn setups(&self) -> Arc<Setups> {
+        let (project, mut setups) = (self.project.get(), self.setups.lock());
+        if !Arc::ptr_eq(&setups.project, &project) {
+            let models = Models::new(&project, &self.environment, self.is_demo).map(Arc::new);
+            let models = models.inspect_err(|error| tracing::error!(%error, "the providers stay as they were"));
+            *setups = Arc::new(Setups::new(&self.peers, project, models.unwrap_or_else(|_| setups.models.clone())));
+        }
+        setups.clone()
     }
 
     pub fn readiness(&self) -> Result<(), String> {

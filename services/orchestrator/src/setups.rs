@@ -1,10 +1,12 @@
 //! What a model is given before the messages: computed for an agent, stored once by hash, and kept ready to send.
 
-use crate::model::{Models, Prepared};
+use crate::builtins::{self, Reach};
+use crate::model::{Choice, Models, Prepared};
 use caravan_chassis::grpc::Peers;
+use caravan_chassis::grpc::status::refuse;
 use caravan_chassis::ids::content_hash;
 use caravan_chassis::retry::{twice, until_answered};
-use caravan_project::Agent;
+use caravan_project::{Agent, Project};
 use caravan_proto::common::Caller;
 use caravan_proto::conversations::{GetSetupRequest, SaveSetupRequest, Setup};
 use caravan_proto::tools::GetToolsetRequest;
@@ -12,13 +14,24 @@ use parking_lot::Mutex;
 use prost::Message;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use tonic::Status;
+use tonic::{Code, Status};
 
+/// For one version of the project.
 pub struct Setups {
+    pub project: Arc<Project>,
+    pub models: Arc<Models>,
     peers: Peers,
-    models: Models,
-    /// By agent and role.
-    current: Mutex<HashMap<(String, i32), Arc<Current>>>,
+    current: Mutex<HashMap<Variant, Arc<Current>>>,
+}
+
+/// What a set-up depends on, besides the project and the servers' tools.
+#[derive(PartialEq, Eq, Hash)]
+struct Variant {
+    agent: String,
+    ancestors: Vec<String>,
+    model: Choice,
+    role: i32,
+    is_self_registered: bool,
 }
 
 struct Current {
@@ -28,38 +41,50 @@ struct Current {
 }
 
 impl Setups {
-    pub fn new(peers: &Peers, models: Models) -> Self {
-        Self { peers: peers.clone(), models, current: Mutex::default() }
+    pub fn new(peers: &Peers, project: Arc<Project>, models: Arc<Models>) -> Self {
+        Self { project, models, peers: peers.clone(), current: Mutex::default() }
     }
 
-    pub fn model_of(&self, agent: &Agent) -> &str {
-        &self.models.of(agent).model
-    }
-
-    /// Today's set-up for a new run, stored for the caller's tenant.
-    pub async fn current(&self, caller: &Caller, agent: &Agent) -> Result<Arc<Prepared>, Status> {
-        let key = (agent.name.clone(), caller.role);
-        let known = self.current.lock().get(&key).cloned();
-        let known_version = known.as_ref().map(|known| known.toolset_version.clone()).unwrap_or_default();
+    /// Today's set-up for a new run, stored for the caller's tenant. A sub-agent may inherit its `parent`'s model.
+    pub async fn current(
+        &self,
+        caller: &Caller,
+        agent: &Agent,
+        ancestors: &[String],
+        parent: Option<&Setup>,
+    ) -> Result<Arc<Prepared>, Status> {
+        let model = self.models.of(agent, parent);
+        let model = model.map_err(|error| refuse(Code::FailedPrecondition, "NO_PROVIDER", error.to_string()))?;
+        let variant = Variant {
+            agent: agent.name.clone(),
+            ancestors: ancestors.to_vec(),
+            model,
+            role: caller.role,
+            is_self_registered: caller.self_registered,
+        };
+        let known = self.current.lock().get(&variant).cloned();
         let request = GetToolsetRequest {
             caller: Some(caller.clone()),
             agent: agent.name.clone(),
-            known_version,
-            ancestors: Vec::new(),
+            ancestors: ancestors.to_vec(),
+            known_version: known.as_ref().map(|known| known.toolset_version.clone()).unwrap_or_default(),
         };
-        let toolset = twice(|| async { self.peers.bridge().get_toolset(request.clone()).await }).await?;
+        let mut toolset = twice(|| async { self.peers.bridge().get_toolset(request.clone()).await }).await?;
         let current = known.filter(|known| known.toolset_version == toolset.version).unwrap_or_else(|| {
-            let choice = self.models.of(agent);
-            let (provider, model) = (choice.provider.clone(), choice.model.clone());
+            toolset.tools.extend(Reach { project: &self.project, caller, agent: &agent.name, ancestors }.definitions());
+            let fallback = self.models.fallback_of(&variant.model).unwrap_or_default();
             let prepared = self.prepare(Setup {
-                provider,
-                model,
-                system_prompt: agent.system_prompt.clone(),
+                provider: variant.model.provider.clone(),
+                model: variant.model.model.clone(),
+                system_prompt: builtins::system_prompt(&self.project, agent),
                 tools: toolset.tools,
+                effort: agent.effort.clone().unwrap_or_default(),
+                fallback_provider: fallback.provider,
+                fallback_model: fallback.model,
             });
             let fresh =
                 Arc::new(Current { toolset_version: toolset.version, prepared, saved_for_tenants: Mutex::default() });
-            self.current.lock().insert(key, fresh.clone());
+            self.current.lock().insert(variant, fresh.clone());
             fresh
         });
         if !current.saved_for_tenants.lock().contains(&caller.tenant_id) {
@@ -86,6 +111,6 @@ impl Setups {
     }
 
     fn prepare(&self, setup: Setup) -> Arc<Prepared> {
-        Arc::new(self.models.prepare(content_hash(setup.encode_to_vec()), setup))
+        self.models.prepare(content_hash(setup.encode_to_vec()), setup)
     }
 }

@@ -35,7 +35,7 @@ impl PromptCache {
         let Some(whole) = prefixes.last() else { return Bill::default() };
         let mut bill = match request.protocol {
             Protocol::Anthropic => self.at_markers(request, &prefixes),
-            Protocol::OpenAi => self.implicit(&prefixes),
+            Protocol::OpenAi | Protocol::Responses => self.implicit(&prefixes),
         };
         bill.input = whole.tokens - bill.prompt();
         bill

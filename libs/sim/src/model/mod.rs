@@ -1,4 +1,4 @@
-//! A scripted model behind the Anthropic Messages and OpenAI Chat Completions APIs.
+//! A scripted model behind the Anthropic Messages API, and OpenAI's Chat Completions and Responses.
 //!
 //! It is as strict as the real providers, so a client that corrupts a conversation fails here first.
 
@@ -8,6 +8,7 @@ mod cache;
 mod openai;
 mod reply;
 mod request;
+mod responses;
 mod rules;
 mod signature;
 mod stream;
@@ -100,6 +101,7 @@ impl Model {
         let router = Router::new()
             .route("/v1/messages", route(Protocol::Anthropic))
             .route("/v1/chat/completions", route(Protocol::OpenAi))
+            .route("/v1/responses", route(Protocol::Responses))
             .layer(DefaultBodyLimit::max(REQUEST_BYTES_MAX))
             .with_state(shared.clone());
         Ok(Self { server: Server::start(router, shared.stop.clone()).await?, shared })
@@ -204,7 +206,7 @@ fn admit(protocol: Protocol, headers: HeaderMap, body: Bytes) -> Result<Request,
 fn error(protocol: Protocol, status: u16, message: &str) -> Response {
     let body = match protocol {
         Protocol::Anthropic => anthropic::error(status, message),
-        Protocol::OpenAi => openai::error(status, message),
+        Protocol::OpenAi | Protocol::Responses => openai::error(status, message),
     };
     (StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), Json(body)).into_response()
 }

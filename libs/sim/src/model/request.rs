@@ -11,6 +11,8 @@ pub enum Protocol {
     Anthropic,
     /// `POST /v1/chat/completions`.
     OpenAi,
+    /// `POST /v1/responses`.
+    Responses,
 }
 
 /// The answer to one tool call, as the model received it.
@@ -48,15 +50,16 @@ impl Request {
     pub(crate) fn parse(protocol: Protocol, headers: HeaderMap, raw: Bytes) -> serde_json::Result<Self> {
         let body: Value = serde_json::from_slice(&raw)?;
         let tools = items(&body["tools"]).iter().map(|tool| match protocol {
-            Protocol::Anthropic => tool.clone(),
+            Protocol::Anthropic | Protocol::Responses => tool.clone(),
             Protocol::OpenAi => tool["function"].clone(),
         });
         let tools = tools.collect();
-        let mut system = blocks(&body["system"]);
+        let mut system = blocks(&body[if protocol == Protocol::Responses { "instructions" } else { "system" }]);
         let mut turns: Vec<Turn> = Vec::new();
-        for message in items(&body["messages"]) {
+        for message in items(&body[if protocol == Protocol::Responses { "input" } else { "messages" }]) {
             let (role, content) = match (protocol, text(&message["role"])) {
                 (Protocol::Anthropic, role) => (role, blocks(&message["content"])),
+                (Protocol::Responses, _) => super::responses::as_blocks(message),
                 (Protocol::OpenAi, "system" | "developer") => {
                     system.extend(blocks(&message["content"]));
                     continue;
@@ -78,7 +81,9 @@ impl Request {
 
     /// The output limit, under any of its names.
     pub fn max_tokens(&self) -> Option<u64> {
-        self.body["max_completion_tokens"].as_u64().or(self.body["max_tokens"].as_u64())
+        ["max_completion_tokens", "max_output_tokens", "max_tokens"]
+            .into_iter()
+            .find_map(|name| self.body[name].as_u64())
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

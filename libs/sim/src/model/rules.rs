@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::request::{Protocol, Request, items, of_type, text};
+use super::request::{Protocol, Request, Turn, items, of_type, text};
 use super::signature::{Signer, signed};
 
 const VERSIONS: [&str; 2] = ["2023-06-01", "2026-10-21"];
@@ -36,6 +36,11 @@ pub(super) fn check(request: &Request) -> Verdict {
             cache_markers(request)
         }
         Protocol::OpenAi => chat_messages(request),
+        Protocol::Responses => {
+            let ends_in_reasoning = |turn: &Turn| turn.blocks.last().and_then(signed).is_some();
+            require!(!request.turns.iter().any(ends_in_reasoning), "input: reasoning lacks its following item");
+            thinking(request)
+        }
     }
 }
 
@@ -52,7 +57,7 @@ fn parameters(request: &Request) -> Verdict {
 fn tools(request: &Request) -> Verdict {
     let (name_max, schema_field) = match request.protocol {
         Protocol::Anthropic => (128, "input_schema"),
-        Protocol::OpenAi => (64, "parameters"),
+        Protocol::OpenAi | Protocol::Responses => (64, "parameters"),
     };
     let mut names = HashSet::new();
     for (index, tool) in request.tools.iter().enumerate() {
@@ -60,7 +65,7 @@ fn tools(request: &Request) -> Verdict {
         require!(is_identifier(name, "_-", name_max), "tools.{index}.name: must match [a-zA-Z0-9_-]{{1,{name_max}}}");
         require!(names.insert(name), "tools.{index}.name: tool names must be unique");
         // The provider's own tools have a versioned type and no schema.
-        if tool["type"].as_str().is_some_and(|kind| kind != "custom") {
+        if tool["type"].as_str().is_some_and(|kind| !matches!(kind, "custom" | "function")) {
             continue;
         }
         let schema = &tool[schema_field];

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::answer::{Answer, Frame};
 use super::reply::{Fault, Reply};
 use super::request::{Protocol, Request};
-use super::{Bill, anthropic, openai, tokens_in};
+use super::{Bill, anthropic, openai, responses, tokens_in};
 
 /// Counts a stream as open until its body is dropped, which is how the server sees a client hang up.
 pub(super) struct OpenStream(watch::Sender<usize>);
@@ -44,6 +44,7 @@ pub(super) fn body(
         Protocol::OpenAi => {
             (openai::content(request, answer), openai::ending(request, answer), openai::error(503, "Overloaded"))
         }
+        Protocol::Responses => (responses::content(answer), responses::ending(answer), responses::overloaded()),
     };
     let (pace, fault, bytewise, output) = (reply.pace, reply.fault, reply.bytewise, answer.bill.output);
     let frames = stream! {

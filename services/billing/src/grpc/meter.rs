@@ -27,15 +27,15 @@ impl MeterService for Metering {
         let HoldId { tenant_id, run_id, epoch, attempt, child_run_id } = request.id.take().unwrap_or_default();
         let spender = Spender { family: Family { tenant_id, run_id, user: request.user.clone() }, child_run_id };
         let request = Arc::new(request);
-        let outcome = match self.0.hold(&spender, (epoch, attempt), request.clone(), Instant::now() + LONG_POLL).await?
-        {
+        let held = self.0.hold(&spender, (epoch, attempt), request.clone(), Instant::now() + LONG_POLL).await?;
+        let outcome = match held.outcome {
             Ok(grant) => Outcome::Granted(grant),
             Err(Refusal::Crowded(budget)) => Outcome::Crowded(budget.into()),
             Err(Refusal::Exhausted(budget)) => Outcome::Exhausted(budget.into()),
             Err(Refusal::Fenced) => return Err(fenced()),
             Err(Refusal::NoPrice) => return Err(no_price(&request)),
         };
-        Ok(Response::new(HoldResponse { outcome: Some(outcome) }))
+        Ok(Response::new(HoldResponse { outcome: Some(outcome), input_nanos_a_million: held.input_rate }))
     }
 
     async fn settle(&self, request: Request<SettleRequest>) -> Reply<SettleResponse> {

@@ -5,6 +5,7 @@ use super::run_book::{AttemptId, Member, RunBook};
 use super::{Refusal, Settled};
 use crate::accounts::{Payer, Waiter};
 use crate::calendar::date_of;
+use crate::prices::Price;
 use caravan_project::Settings;
 use caravan_proto::billing::{Budget, Charge, Grant, HoldRequest};
 
@@ -26,6 +27,14 @@ impl Books<'_, '_> {
             self.stop_waiting(id);
         }
         answer
+    }
+
+    pub fn input_rate(&self, request: &HoldRequest, settings: &Settings) -> i64 {
+        let price = Price::of(&request.model, request.keyless, date_of(self.payer.now_ms), settings);
+        let rates = price.map(|price| {
+            price.dearest_rates(request.max_input_tokens).marked_up(self.payer.tenant.markup_basis_points)
+        });
+        rates.map_or(0, |rates| rates.worst_case(1_000_000, request.caches_for_an_hour).nanos(0))
     }
 
     fn try_hold(&mut self, id: AttemptId, request: &HoldRequest, settings: &Settings) -> Result<Grant, Refusal> {

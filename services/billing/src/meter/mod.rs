@@ -37,6 +37,12 @@ pub enum Refusal {
     NoPrice,
 }
 
+pub struct Held {
+    pub outcome: Result<Grant, Refusal>,
+    /// The most that a million tokens of this prompt could cost.
+    pub input_rate: i64,
+}
+
 #[derive(Debug, Default)]
 pub struct Settled {
     pub total: RunTotal,
@@ -64,7 +70,7 @@ enum Action {
 /// The part for the action that was asked for.
 #[derive(Default)]
 struct Answer {
-    held: Option<Result<Grant, Refusal>>,
+    held: Option<Held>,
     settled: Settled,
 }
 
@@ -88,13 +94,13 @@ impl Meter {
         id: AttemptId,
         request: Arc<HoldRequest>,
         deadline: Instant,
-    ) -> Result<Result<Grant, Refusal>, DbError> {
+    ) -> Result<Held, DbError> {
         let mut kept: Option<Place> = None;
         loop {
             // Even behind a line: this may be a repeat for the very hold that the line is waiting out.
             let answer = self.batcher.submit((spender.clone(), Action::Hold(id, request.clone()))).await?;
             let held = answer.held.ok_or(DbError::Stopped)?;
-            let Err(Refusal::Crowded(budget)) = held else { return Ok(held) };
+            let Err(Refusal::Crowded(budget)) = held.outcome else { return Ok(held) };
             kept.take_if(|place| place.budget() != budget);
             let place = kept.get_or_insert_with(|| self.lines.join(&spender.family, budget, request.waiting_since_ms));
             if Instant::now() >= deadline || timeout_at(deadline, place.turn()).await.is_err() {
@@ -154,7 +160,12 @@ impl Batches {
     fn act(&self, mut books: Books, action: &Action) -> Answer {
         let settled = match action {
             Action::Hold(id, request) => {
-                return Answer { held: Some(books.hold(*id, request, &self.project.settings)), ..Answer::default() };
+                let settings = &self.project.settings;
+                let held = Held {
+                    outcome: books.hold(*id, request, settings),
+                    input_rate: books.input_rate(request, settings),
+                };
+                return Answer { held: Some(held), ..Answer::default() };
             }
             Action::End(Ending::Settle(charge)) => books.settle(charge),
             Action::End(Ending::Fence { epoch, logged }) => books.fence(*epoch, logged),

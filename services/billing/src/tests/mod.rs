@@ -75,7 +75,7 @@ impl Tenant {
     /// Asks once, without waiting.
     async fn hold(&self, who: &str, id: AttemptId, request: HoldRequest) -> Result<Grant, Refusal> {
         let (meter, spender) = self.spender(who);
-        meter.hold(&spender, id, Arc::new(request), Instant::now()).await.unwrap()
+        meter.hold(&spender, id, Arc::new(request), Instant::now()).await.unwrap().outcome
     }
 
     async fn end(&self, who: &str, ending: Ending) -> Settled {

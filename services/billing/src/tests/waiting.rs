@@ -70,14 +70,17 @@ async fn one_request_waits_out_the_holds_before_it_and_the_oldest_goes_first() {
         let wait = async |since_ms: i64| {
             let (who, deadline) = (format!("ann/{since_ms}"), Instant::now() + Duration::from_secs(60));
             let (spender, request) = (tenant.spender(&who).1, Arc::new(since(since_ms, attempt())));
-            tenant.replicas[0].hold(&spender, (1, 1), request, deadline).await.unwrap().unwrap();
+            tenant.replicas[0].hold(&spender, (1, 1), request, deadline).await.unwrap().outcome.unwrap();
             order.lock().push(since_ms);
             tenant.settle(&who, (1, 1), 0).await;
         };
         let release = async {
             // Answered after the waiters' first requests, which are ahead of it in the replica's queue.
             let (spender, request) = (tenant.spender("ann/last").1, Arc::new(since(9, attempt())));
-            assert_eq!(tenant.replicas[0].hold(&spender, (1, 1), request, Instant::now()).await.unwrap(), CROWDED);
+            assert_eq!(
+                tenant.replicas[0].hold(&spender, (1, 1), request, Instant::now()).await.unwrap().outcome,
+                CROWDED
+            );
             tenant.settle("ann/first", (1, 1), 0).await;
         };
         futures::join!(join_all([4, 2, 5, 1, 3].map(wait)), release);

@@ -1,7 +1,8 @@
 //! What clients ask of their conversations.
 
+use crate::files;
 use crate::store::Store;
-use caravan_chassis::grpc::status::{forbidden, invalid};
+use caravan_chassis::grpc::status::{forbidden, internal, invalid};
 use caravan_chassis::grpc::{Reply, caller};
 use caravan_chassis::ids::is_name;
 use caravan_chassis::page::Page;
@@ -53,5 +54,22 @@ impl ConversationService for Conversations {
         let next_page_token = page.finish(&mut found, |(position, _)| [position.to_string()]);
         let items = found.into_iter().map(|(_, message)| message).collect();
         Ok(Response::new(ListMessagesResponse { items, next_page_token }))
+    }
+
+    async fn upload_attachment(&self, request: Request<UploadAttachmentRequest>) -> Reply<UploadAttachmentResponse> {
+        let (caller, UploadAttachmentRequest { name, data }) = caller(request)?;
+        if !is_name(&name) {
+            return Err(invalid("name", "must be one line of 1 to 256 bytes"));
+        }
+        let recognized = tokio::task::spawn_blocking(|| files::recognize(name, data.into())).await;
+        let file = recognized.map_err(|panic| internal(&panic))??;
+        let id = self.0.save_upload(&caller, &file).await?;
+        Ok(Response::new(UploadAttachmentResponse { id, attachment: Some((&file).into()) }))
+    }
+
+    async fn get_media(&self, request: Request<GetMediaRequest>) -> Reply<GetMediaResponse> {
+        let (caller, GetMediaRequest { conversation_id, message_id, index }) = caller(request)?;
+        let media = self.0.media(&caller, &conversation_id, &message_id, index as usize).await?;
+        Ok(Response::new(GetMediaResponse { media_type: media.media_type, data: media.data.into() }))
     }
 }

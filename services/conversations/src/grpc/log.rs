@@ -1,13 +1,16 @@
 //! What the orchestrators ask of the store.
 
 use crate::store::Store;
-use caravan_chassis::grpc::status::invalid;
+use caravan_chassis::grpc::status::{invalid, refuse};
 use caravan_chassis::grpc::{Reply, detached};
 use caravan_chassis::page::Page;
 use caravan_proto::conversations::log_service_server::LogService;
 use caravan_proto::conversations::*;
 use std::sync::Arc;
-use tonic::{Request, Response};
+use tonic::{Code, Request, Response};
+
+/// In base64, this just fits in a request to a provider.
+const MAX_MESSAGE_FILE_BYTES: usize = 20_000_000;
 
 pub struct Log(pub Arc<Store>);
 
@@ -24,6 +27,24 @@ impl LogService for Log {
         Ok(Response::new(GetSetupResponse { setup: Some(self.0.setup(tenant_id, hash).await?) }))
     }
 
+    async fn get_uploads(&self, request: Request<GetUploadsRequest>) -> Reply<GetUploadsResponse> {
+        let GetUploadsRequest { caller, ids } = request.into_inner();
+        let (caller, mut files, mut bytes) = (caller.unwrap_or_default(), Vec::new(), 0);
+        for id in &ids {
+            let file = self.0.upload(&caller, id).await?;
+            bytes += file.data.len();
+            if bytes > MAX_MESSAGE_FILE_BYTES {
+                return Err(refuse(
+                    Code::OutOfRange,
+                    "TOO_LARGE",
+                    "a message's attachments may be at most 20 MB in all",
+                ));
+            }
+            files.push(file);
+        }
+        Ok(Response::new(GetUploadsResponse { files }))
+    }
+
     async fn open_run(&self, request: Request<OpenRunRequest>) -> Reply<OpenRunResponse> {
         Ok(Response::new(self.0.open_run(request.into_inner()).await?))
     }
@@ -34,6 +55,12 @@ impl LogService for Log {
 
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Reply<ReadLogResponse> {
         Ok(Response::new(self.0.read_log(request.into_inner()).await?))
+    }
+
+    async fn find_conversation(&self, request: Request<FindConversationRequest>) -> Reply<FindConversationResponse> {
+        let FindConversationRequest { caller, id } = request.into_inner();
+        let conversation = Some(self.0.conversation(&caller.unwrap_or_default(), &id).await?);
+        Ok(Response::new(FindConversationResponse { conversation }))
     }
 
     async fn find_run(&self, request: Request<FindRunRequest>) -> Reply<FindRunResponse> {
@@ -50,9 +77,12 @@ impl LogService for Log {
     }
 
     async fn deliver(&self, request: Request<DeliverRequest>) -> Reply<DeliverResponse> {
-        let (store, DeliverRequest { caller, run_id, mail }) = (self.0.clone(), request.into_inner());
+        let (store, DeliverRequest { caller, run_id, mail, from_run_id }) = (self.0.clone(), request.into_inner());
         let mail = mail.and_then(|mail| mail.kind).ok_or_else(|| invalid("mail", "is required"))?;
-        let run = detached(async move { Ok(store.deliver(&caller.unwrap_or_default(), &run_id, mail).await?) }).await?;
+        let run = detached(async move {
+            Ok(store.deliver(&caller.unwrap_or_default(), &run_id, from_run_id.as_deref(), mail).await?)
+        })
+        .await?;
         Ok(Response::new(DeliverResponse { run: Some(run) }))
     }
 

@@ -2,12 +2,13 @@
 
 use super::Store;
 use super::transcript::is_message;
-use caravan_chassis::db::{DbError, Rows, Sql, Transaction};
-use caravan_proto::conversations::{Entry, ReadLogRequest, ReadLogResponse};
+use caravan_chassis::db::{DbError, Row, Rows, Sql, Transaction};
+use caravan_proto::common::Media;
+use caravan_proto::conversations::{Entry, ReadLogRequest, ReadLogResponse, RunStarted, ToolResult, entry::Kind};
 use prost::Message;
 
-const PAGE_ENTRIES: usize = 128;
-const PAGE_BYTES: usize = 8 << 20;
+const PAGE_ENTRIES: i64 = 512;
+const PAGE_BYTES: i64 = 8 << 20;
 
 /// The entries of one transaction, inserted together.
 #[derive(Default)]
@@ -19,16 +20,19 @@ struct NewEntry {
     position: i64,
     is_message: bool,
     body: Vec<u8>,
+    media: Option<Vec<u8>>,
 }
 
 impl NewEntries {
     pub(super) fn push(&mut self, tenant_id: &str, conversation_id: &str, position: i64, entry: &Entry) {
+        let (body, media) = encode(entry);
         self.0.push(NewEntry {
             tenant_id: tenant_id.to_owned(),
             conversation_id: conversation_id.to_owned(),
             position,
             is_message: is_message(entry),
-            body: entry.encode_to_vec(),
+            body,
+            media,
         });
     }
 
@@ -39,27 +43,68 @@ impl NewEntries {
             .int("place", |entry| entry.position)
             .int("is_message", |entry| i64::from(entry.is_message))
             .bytes("body", |entry| entry.body.clone());
-        tx.execute(Sql::new("INSERT INTO entries SELECT * FROM ?").bind_rows(rows.build())).await.map(drop)
+        tx.execute(Sql::new("INSERT INTO entries SELECT batch.*, NULL FROM ?").bind_rows(rows.build())).await?;
+        // Apart from the batch, which SQLite takes as JSON: that is slow for megabytes.
+        for entry in self.0.into_iter().filter(|entry| entry.media.is_some()) {
+            let sql =
+                Sql::new("UPDATE entries SET media = ? WHERE tenant_id = ? AND conversation_id = ? AND position = ?");
+            tx.execute(sql.bind(entry.media).bind(entry.tenant_id).bind(entry.conversation_id).bind(entry.position))
+                .await?;
+        }
+        Ok(())
     }
 }
 
-impl Store {
-    pub async fn read_log(&self, request: ReadLogRequest) -> Result<ReadLogResponse, DbError> {
-        let sql = Sql::new("SELECT body FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position >= ?")
-            .bind(request.tenant_id)
-            .bind(request.conversation_id)
-            .bind(request.from_position)
-            .push("ORDER BY position LIMIT ?")
-            .bind(PAGE_ENTRIES as i64 + 1);
-        let rows = self.db.fetch(sql).await?;
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        for row in rows.iter().take(PAGE_ENTRIES) {
-            if bytes > PAGE_BYTES {
-                break;
-            }
-            bytes += row.get::<&[u8]>("body")?.len();
-            entries.push(row.message("body")?);
+/// The entry with its media emptied, and an entry that holds only the media.
+fn encode(entry: &Entry) -> (Vec<u8>, Option<Vec<u8>>) {
+    if entry.media().is_empty() {
+        return (entry.encode_to_vec(), None);
+    }
+    let mut light = entry.clone();
+    let media = match &mut light.kind {
+        Some(Kind::Started(started)) => {
+            Some(Kind::Started(RunStarted { media: std::mem::take(&mut started.media), ..Default::default() }))
         }
-        Ok(ReadLogResponse { more: entries.len() < rows.len(), entries })
+        Some(Kind::Result(result)) => {
+            Some(Kind::Result(ToolResult { media: std::mem::take(&mut result.media), ..Default::default() }))
+        }
+        _ => None,
+    };
+    (light.encode_to_vec(), Some(Entry { kind: media, ..Entry::default() }.encode_to_vec()))
+}
+
+fn decode(row: &Row) -> Result<Entry, DbError> {
+    let mut entry: Entry = row.message("body")?;
+    entry.merge(row.get::<Option<&[u8]>>("media")?.unwrap_or_default())?;
+    Ok(entry)
+}
+
+impl Store {
+    /// A page ends at so many entries or so many bytes. Sizes are summed first, so that no more is ever fetched.
+    pub async fn read_log(&self, request: ReadLogRequest) -> Result<ReadLogResponse, DbError> {
+        let sql = Sql::new(
+            "SELECT body, media, bytes_after FROM (SELECT tenant_id AS tenant, conversation_id AS conversation, \
+             position AS place, size, CAST(sum(size) OVER (ORDER BY position) AS BIGINT) AS bytes_after FROM \
+             (SELECT tenant_id, conversation_id, position, length(body) + coalesce(length(media), 0) AS size \
+              FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position >= ? ORDER BY position LIMIT ?) \
+             AS sized) AS page CROSS JOIN entries WHERE tenant_id = tenant AND conversation_id = conversation \
+             AND position = place AND bytes_after - size < ? ORDER BY place",
+        );
+        let sql = sql.bind(request.tenant_id).bind(request.conversation_id).bind(request.from_position);
+        let rows = self.db.fetch(sql.bind(PAGE_ENTRIES).bind(PAGE_BYTES)).await?;
+        let bytes = rows.last().map_or(Ok(0), |row| row.get::<i64>("bytes_after"))?;
+        let more = rows.len() as i64 == PAGE_ENTRIES || bytes >= PAGE_BYTES;
+        Ok(ReadLogResponse { entries: rows.iter().map(decode).collect::<Result<_, _>>()?, more })
+    }
+
+    pub(super) async fn media_at(
+        &self,
+        tenant_id: &str,
+        conversation_id: &str,
+        position: i64,
+    ) -> Result<Vec<Media>, DbError> {
+        let sql = Sql::new("SELECT media FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position = ?");
+        let row = self.db.fetch_first(sql.bind(tenant_id).bind(conversation_id).bind(position)).await?;
+        Ok(row.map(|row| row.message::<Entry>("media")).transpose()?.unwrap_or_default().media().to_vec())
     }
 }

@@ -11,11 +11,18 @@ use caravan_proto::unix_ms;
 use prost::Message;
 
 impl Store {
-    pub async fn deliver(&self, caller: &Caller, run_id: &str, mail: mail::Kind) -> Result<StoredRun, StoreError> {
+    pub async fn deliver(
+        &self,
+        caller: &Caller,
+        run_id: &str,
+        from_run_id: Option<&str>,
+        mail: mail::Kind,
+    ) -> Result<StoredRun, StoreError> {
         let mut tx = self.db.begin().await?;
         let row = tx.fetch_first(runs::select_visible(caller, run_id).push("{lock}")).await?;
         let row = row.ok_or(StoreError::NotFound("run"))?;
         let delivered = match mail {
+            _ if row.get::<Option<&str>>("parent_id")? != from_run_id => Err(StoreError::IsChild),
             mail::Kind::Cancel(_) => Ok(cancel(&mut tx, &caller.tenant_id, run_id, status_in(&row)?).await?),
             mail::Kind::Decision(decision) => decide(&mut tx, caller, &row, decision).await,
         };

@@ -1,5 +1,6 @@
 //! The tables. Whatever changes a run does so under its row lock, and a conversation's row is locked before its runs.
 
+mod allowance;
 mod append;
 mod entries;
 mod inbox;
@@ -8,6 +9,7 @@ mod open;
 mod runs;
 mod setups;
 mod transcript;
+mod uploads;
 
 use crate::error::StoreError;
 use caravan_chassis::batch::{Batched, Batcher};

@@ -1,5 +1,6 @@
 //! Storing new runs: each starts at once, queues behind its conversation's active run, or is refused.
 
+use super::allowance::{Allowances, is_limited};
 use super::entries::NewEntries;
 use super::inbox;
 use super::runs::{self, run_with, status_in, status_name, stored_run};
@@ -22,6 +23,7 @@ pub(super) struct Opening {
     caller: Caller,
     title: String,
     has_input: bool,
+    parent_id: Option<String>,
     /// Only the agent and the metadata.
     labels: RunStarted,
 }
@@ -35,8 +37,15 @@ impl From<OpenRunRequest> for Opening {
         };
         Self {
             caller: started.caller.clone().unwrap_or_default(),
-            title: title_of(started.input()),
-            has_input: started.input.is_some(),
+            title: title_of(
+                started
+                    .attachments
+                    .first()
+                    .filter(|_| started.input().is_empty())
+                    .map_or(started.input(), |file| &file.name),
+            ),
+            parent_id: started.lineage.as_ref().map(|lineage| lineage.parent_run_id.clone()),
+            has_input: started.input.is_some() || request.prevents,
             labels: RunStarted {
                 agent: started.agent.clone(),
                 metadata: started.metadata.clone(),
@@ -45,6 +54,17 @@ impl From<OpenRunRequest> for Opening {
             request,
             entry,
         }
+    }
+}
+
+impl Opening {
+    fn is_limited(&self) -> bool {
+        self.parent_id.is_none() && is_limited(&self.caller)
+    }
+
+    /// Whether a repeat must be looked for. Otherwise its rows simply collide, and the answer is the same.
+    fn needs_lookup(&self) -> bool {
+        !self.request.new_conversation || self.parent_id.is_some() || self.is_limited()
     }
 }
 
@@ -62,7 +82,7 @@ struct Thread {
 struct NewRun<'a> {
     opening: &'a Opening,
     ordinal: i64,
-    /// `None` while it is queued.
+    /// `None` if it does not start now.
     position: Option<i64>,
 }
 
@@ -71,6 +91,8 @@ pub(super) async fn apply(
     openings: &[&Opening],
     entries: &mut NewEntries,
 ) -> Result<Vec<Result<OpenRunResponse, StoreError>>, DbError> {
+    let limited = openings.iter().filter(|opening| opening.is_limited()).map(|opening| &opening.caller);
+    let mut allowances = Allowances::lock(tx, limited.collect()).await?;
     let threads = lock_threads(tx, openings).await?;
     let mut earlier = earlier_runs(tx, openings).await?;
     let (mut answers, mut new_runs) = (Vec::new(), Vec::new());
@@ -83,10 +105,18 @@ pub(super) async fn apply(
         }
         let fresh = Thread { user: opening.caller.user.clone(), ..Thread::default() };
         let thread = if opening.request.new_conversation { Some(&fresh) } else { threads.get(&opening.entry.run_id) };
-        answers.push(match admit(opening, thread) {
+        let admitted = admit(opening, thread).and_then(|thread| {
+            let is_running = matches!(thread.unfinished.first(), Some((_, RunStatus::Running)));
+            if opening.is_limited() {
+                allowances.spend(&opening.caller, !is_running)?;
+            }
+            Ok(thread)
+        });
+        answers.push(match admitted {
             Ok(thread) => {
                 let interrupted = make_room(tx, opening, thread).await?;
-                let position = thread.unfinished.is_empty().then_some(thread.next_position);
+                let position =
+                    (thread.unfinished.is_empty() && !opening.request.prevents).then_some(thread.next_position);
                 let new_run = NewRun { opening, ordinal: thread.run_count + 1, position };
                 let run = Some(new_run.stored());
                 new_runs.push(new_run);
@@ -95,7 +125,15 @@ pub(super) async fn apply(
             Err(refusal) => Err(refusal),
         });
     }
-    insert(tx, &new_runs, entries).await?;
+    // A request to start a sub-agent can race one to prevent it, and the loser must hear how it ended.
+    let repeats = insert(tx, &new_runs, entries).await?;
+    let mut winners = earlier_runs(tx, &repeats).await?;
+    for (opening, answer) in openings.iter().zip(answers.iter_mut()) {
+        if let (Some((run, _)), Ok(answer)) = (winners.remove(&opening.entry.run_id), answer) {
+            answer.run = Some(run);
+        }
+    }
+    allowances.write(tx).await?;
     Ok(answers)
 }
 
@@ -180,9 +218,8 @@ async fn lock_threads(tx: &mut Transaction, openings: &[&Opening]) -> Result<Has
 type Earlier = HashMap<String, (StoredRun, Option<Vec<u8>>)>;
 
 /// Runs already stored under an opening's id or idempotency key, with their request's digest.
-/// A repeat that starts a conversation without a key needs no lookup: its rows simply collide.
 async fn earlier_runs(tx: &mut Transaction, openings: &[&Opening]) -> Result<Earlier, DbError> {
-    let by_id: Vec<_> = openings.iter().filter(|opening| !opening.request.new_conversation).collect();
+    let by_id: Vec<_> = openings.iter().filter(|opening| opening.needs_lookup()).collect();
     let by_key: Vec<_> = openings.iter().filter(|opening| !opening.request.idempotency_key.is_empty()).collect();
     let mut earlier = HashMap::new();
     for (asking, condition) in
@@ -204,7 +241,12 @@ async fn earlier_runs(tx: &mut Transaction, openings: &[&Opening]) -> Result<Ear
     Ok(earlier)
 }
 
-async fn insert(tx: &mut Transaction, new_runs: &[NewRun<'_>], entries: &mut NewEntries) -> Result<(), DbError> {
+/// Returns the openings whose runs were there already.
+async fn insert<'a>(
+    tx: &mut Transaction,
+    new_runs: &[NewRun<'a>],
+    entries: &mut NewEntries,
+) -> Result<Vec<&'a Opening>, DbError> {
     let has_key = |run: &NewRun| !run.opening.request.idempotency_key.is_empty();
     let rows = Rows::of(new_runs)
         .text("tenant_id", |run| &run.opening.caller.tenant_id)
@@ -215,27 +257,32 @@ async fn insert(tx: &mut Transaction, new_runs: &[NewRun<'_>], entries: &mut New
         .text("agent", |run| &run.opening.labels.agent)
         .bytes("metadata", |run| run.opening.labels.encode_to_vec())
         .optional_text("status", |run| status_name(run.status()))
-        .bytes("opening", |run| run.position.is_none().then(|| run.opening.entry.encode_to_vec()))
+        .bytes("opening", |run| (run.status() == RunStatus::Queued).then(|| run.opening.entry.encode_to_vec()))
         .int("first_position", |run| run.position)
         .optional_text("owner", NewRun::owner)
         .optional_text("idempotency_key", |run| has_key(run).then_some(&run.opening.request.idempotency_key))
         .bytes("request_digest", |run| has_key(run).then(|| run.opening.request.request_digest.clone()))
+        .optional_text("parent_id", |run| run.opening.parent_id.as_deref())
+        .int("is_limited", |run| i64::from(run.opening.is_limited()))
         .int("created_at", |run| run.opening.entry.at_ms);
     let sql = Sql::new(
         "INSERT INTO runs (tenant_id, id, conversation_id, ordinal, user_name, agent, metadata, status, opening, \
-         first_position, owner, idempotency_key, request_digest, created_at, next_position, epoch, claimed_at) \
+         first_position, owner, idempotency_key, request_digest, parent_id, is_limited, created_at, \
+         next_position, epoch, claimed_at) \
          SELECT batch.*, first_position + 1, 1, {now} FROM ? WHERE true \
          ON CONFLICT (tenant_id, id) DO NOTHING RETURNING id",
     );
     let inserted = tx.fetch(sql.bind_rows(rows.build())).await?;
     let mut inserted = inserted.iter().map(|row| row.get("id")).collect::<Result<HashSet<&str>, _>>()?;
-    let new_runs: Vec<_> = new_runs.iter().filter(|run| inserted.remove(run.opening.entry.run_id.as_str())).collect();
+    let (mut new_runs, repeats): (Vec<_>, Vec<_>) =
+        new_runs.iter().partition(|run| inserted.remove(run.opening.entry.run_id.as_str()));
 
     for NewRun { opening, position, .. } in &new_runs {
         if let Some(position) = position {
             entries.push(&opening.caller.tenant_id, &opening.request.conversation_id, *position, &opening.entry);
         }
     }
+    new_runs.retain(|run| run.opening.parent_id.is_none());
     let rows = Rows::of(&new_runs)
         .text("tenant_id", |run| &run.opening.caller.tenant_id)
         .text("id", |run| &run.opening.request.conversation_id)
@@ -248,12 +295,17 @@ async fn insert(tx: &mut Transaction, new_runs: &[NewRun<'_>], entries: &mut New
         "INSERT INTO conversations SELECT batch.*, batch.at FROM ? WHERE true ON CONFLICT (tenant_id, id) \
          DO UPDATE SET agent = excluded.agent, run_count = excluded.run_count, updated_at = excluded.updated_at",
     );
-    tx.execute(sql.bind_rows(rows.build())).await.map(drop)
+    tx.execute(sql.bind_rows(rows.build())).await?;
+    Ok(repeats.iter().map(|run| run.opening).collect())
 }
 
 impl NewRun<'_> {
     fn status(&self) -> RunStatus {
-        if self.position.is_some() { RunStatus::Running } else { RunStatus::Queued }
+        match self.position {
+            Some(_) => RunStatus::Running,
+            None if self.opening.request.prevents => RunStatus::Cancelled,
+            None => RunStatus::Queued,
+        }
     }
 
     fn owner(&self) -> Option<&str> {
@@ -261,7 +313,7 @@ impl NewRun<'_> {
     }
 
     fn stored(&self) -> StoredRun {
-        let Opening { request, entry, caller, labels, .. } = self.opening;
+        let Opening { request, entry, caller, labels, parent_id, .. } = self.opening;
         let run = Run {
             id: entry.run_id.clone(),
             conversation_id: request.conversation_id.clone(),
@@ -269,6 +321,7 @@ impl NewRun<'_> {
             status: self.status().into(),
             user: caller.user.clone(),
             metadata: labels.metadata.clone(),
+            parent_run_id: parent_id.clone(),
             created_at: Some(timestamp(entry.at_ms)),
             ..run_with(Progress::default())
         };

@@ -10,7 +10,7 @@ use caravan_proto::timestamp;
 
 /// What [`stored_run`] reads.
 pub(super) const COLUMNS: &str = "runs.id, runs.conversation_id, runs.user_name, runs.agent, runs.metadata, \
-    runs.status, runs.progress, runs.first_position, runs.next_position, runs.owner, runs.created_at, \
+    runs.status, runs.progress, runs.first_position, runs.next_position, runs.owner, runs.created_at, runs.parent_id, \
     (SELECT url FROM leases WHERE leases.owner = runs.owner) AS owner_url";
 
 const STATUSES: [(RunStatus, &str); 7] = [
@@ -41,6 +41,7 @@ pub(super) fn stored_run(row: &Row) -> Result<StoredRun, DbError> {
         user: row.get("user_name")?,
         metadata: row.message::<RunStarted>("metadata")?.metadata,
         created_at: Some(timestamp(row.get("created_at")?)),
+        parent_run_id: row.get("parent_id")?,
         ..run_with(row.message("progress")?)
     };
     Ok(StoredRun {
@@ -53,9 +54,10 @@ pub(super) fn stored_run(row: &Row) -> Result<StoredRun, DbError> {
 }
 
 pub(super) fn run_with(progress: Progress) -> Run {
-    let Progress { reason, message, output, pending_approvals, usage, cost_nanos } = progress;
+    let Progress { reason, message, output, pending_approvals, usage, cost_nanos, result } = progress;
+    let (pending_inputs, pending_approvals) = pending_approvals.into_iter().partition(|asked| asked.request.is_some());
     let (usage, cost_usd) = (Some(usage.unwrap_or_default()), format_usd(cost_nanos));
-    Run { reason, message, output, pending_approvals, usage, cost_usd, ..Run::default() }
+    Run { reason, message, output, pending_approvals, pending_inputs, usage, cost_usd, result, ..Run::default() }
 }
 
 /// Selects a run only if the caller may see it.
@@ -74,7 +76,7 @@ impl Store {
         Ok(stored_run(&row.ok_or(StoreError::NotFound("run"))?)?)
     }
 
-    /// Newest first, from before the run `before`.
+    /// Newest first, from before the run `before`. Sub-agents are left out.
     pub async fn runs(
         &self,
         filter: &FindRunsRequest,
@@ -90,7 +92,7 @@ impl Store {
         };
         let sql = Sql::new("SELECT")
             .push(COLUMNS)
-            .push("FROM runs WHERE tenant_id = ?")
+            .push("FROM runs WHERE tenant_id = ? AND parent_id IS NULL")
             .bind(&caller.tenant_id)
             .push(status)
             .push_some("AND status = ?", status_name(filter.status()))

@@ -49,7 +49,7 @@ fn parking(run: &Run, approver: Role, wake_at_ms: i64) -> AppendRequest {
     AppendRequest {
         progress: Some(Progress { pending_approvals: vec![approval.clone()], ..Default::default() }),
         park: Some(Park { mail_read: 0, wake_at_ms }),
-        ..addition(run, 1, 1, entry::Kind::Approval(approval))
+        ..addition(run, 1, 1, entry::Kind::Question(Question { approval: Some(approval), state: Vec::new() }))
     }
 }
 
@@ -156,7 +156,8 @@ async fn the_first_decision_stands_and_wakes_the_run() {
         assert!(renew(&store, "b").await.is_empty());
 
         let answers =
-            join_all([true, false, true, false].map(|approve| store.deliver(&ann, &run.id, decision(approve)))).await;
+            join_all([true, false, true, false].map(|approve| store.deliver(&ann, &run.id, None, decision(approve))))
+                .await;
         let accepted: Vec<_> = answers.iter().map(Result::is_ok).collect();
         assert!(accepted == [true, false, true, false] || accepted == [false, true, false, true]);
         let [claim] = renew(&store, "b").await.try_into().unwrap();
@@ -180,7 +181,7 @@ async fn only_the_right_person_decides() {
         ] {
             let run = open(&store, opening("book", None)).await;
             store.append(parking(&run, approver, i64::MAX)).await.unwrap();
-            let answer = store.deliver(decider, &run.id, decision(approve)).await;
+            let answer = store.deliver(decider, &run.id, None, decision(approve)).await;
             assert_eq!(answer.map_or_else(|error| error.to_string(), |_| "ok".into()), expected);
         }
     })
@@ -229,6 +230,53 @@ async fn a_released_run_is_taken_at_once_and_counts_no_loss() {
         store.release_lease("a").await.unwrap();
         assert!(matches!(store.append(addition(&run, 1, 1, completed())).await, Err(StoreError::Fenced)));
         assert_eq!(renew(&store, "b").await[0].lost_owners, 0);
+    })
+    .await;
+}
+
+fn changed(mut request: OpenRunRequest, change: impl FnOnce(&mut RunStarted)) -> OpenRunRequest {
+    if let Some(Entry { kind: Some(entry::Kind::Started(started)), .. }) = &mut request.opening {
+        change(started);
+    }
+    request
+}
+
+#[tokio::test]
+async fn a_users_limits_hold_across_replicas() {
+    on_both_databases(&SCHEMA, async |db| {
+        let replicas = [Store::new(db.clone()), Store::new(db.clone())];
+        let caller = Caller { runs_per_minute: 5, runs_at_once: 3, ..ann() };
+        let limited =
+            |conversation| changed(opening("hi", conversation), |started| started.caller = Some(caller.clone()));
+        let answers = join_all((0..12).map(|count| replicas[count % 2].open_run(limited(None)))).await;
+        assert_eq!(answers.iter().filter(|answer| matches!(answer, Err(StoreError::TooManyAtOnce(3)))).count(), 9);
+        let runs = Vec::from_iter(answers.into_iter().flatten().filter_map(|opened| opened.run?.run));
+
+        // A queued message adds nothing to those at once, and an ending makes room.
+        open(&replicas[0], limited(Some(&runs[0].conversation_id))).await;
+        for run in &runs[1..] {
+            replicas[0].append(addition(run, 1, 1, completed())).await.unwrap();
+        }
+        open(&replicas[1], limited(None)).await;
+        assert!(matches!(replicas[0].open_run(limited(None)).await, Err(StoreError::TooOften(5))));
+        db.execute(Sql::new("UPDATE run_starts SET seconds = ?").bind(&br#"{"1": 5}"#[..])).await.unwrap();
+        open(&replicas[0], limited(None)).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn of_starting_a_sub_agent_and_preventing_it_one_wins_and_both_hear_which() {
+    on_both_databases(&SCHEMA, async |db| {
+        let replicas = [Store::new(db.clone()), Store::new(db)];
+        for _ in 0..20 {
+            let lineage = Lineage { parent_run_id: "parent".into(), ..Default::default() };
+            let start = changed(opening("go", None), |started| started.lineage = Some(lineage));
+            let prevent = OpenRunRequest { prevents: true, ..start.clone() };
+            let (started, prevented) = tokio::join!(open(&replicas[0], start), open(&replicas[1], prevent));
+            assert_eq!([started.status(), prevented.status()], [status(&replicas[0], &started).await; 2]);
+        }
+        assert!(replicas[0].conversations("acme", "ann", None, 10).await.unwrap().is_empty());
     })
     .await;
 }

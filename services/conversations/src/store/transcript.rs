@@ -3,10 +3,11 @@
 use super::Store;
 use crate::error::StoreError;
 use caravan_chassis::db::{DbError, Row, Sql};
-use caravan_proto::common::Caller;
+use caravan_proto::common::{Caller, Media};
 use caravan_proto::conversations::{Conversation, Entry, Message, MessageRole, TurnEnd, entry};
 use caravan_proto::timestamp;
 
+const MESSAGE_ID_PREFIX: &str = "msg_";
 const TITLE_CHARS: usize = 80;
 const SELECT: &str =
     "SELECT id, title, agent, user_name, created_at, updated_at FROM conversations WHERE tenant_id = ?";
@@ -79,6 +80,20 @@ impl Store {
         };
         self.db.fetch(sql).await?.iter().map(read).collect()
     }
+
+    pub async fn media(
+        &self,
+        caller: &Caller,
+        conversation_id: &str,
+        message_id: &str,
+        index: usize,
+    ) -> Result<Media, StoreError> {
+        self.conversation(caller, conversation_id).await?;
+        let position = message_id.strip_prefix(MESSAGE_ID_PREFIX).and_then(|digits| digits.parse().ok());
+        let position = position.ok_or(StoreError::NotFound("message"))?;
+        let media = self.media_at(&caller.tenant_id, conversation_id, position).await?;
+        media.into_iter().nth(index).ok_or(StoreError::NotFound("image or PDF"))
+    }
 }
 
 fn conversation(row: &Row) -> Result<Conversation, DbError> {
@@ -94,15 +109,18 @@ fn conversation(row: &Row) -> Result<Conversation, DbError> {
 
 fn message(position: i64, entry: Entry) -> Message {
     let base = Message {
-        id: format!("msg_{position}"),
+        id: format!("{MESSAGE_ID_PREFIX}{position}"),
         run_id: entry.run_id,
         created_at: Some(timestamp(entry.at_ms)),
         ..Message::default()
     };
     match entry.kind {
-        Some(entry::Kind::Started(started)) => {
-            Message { role: MessageRole::User.into(), text: started.input.unwrap_or_default(), ..base }
-        }
+        Some(entry::Kind::Started(started)) => Message {
+            role: MessageRole::User.into(),
+            text: started.input.unwrap_or_default(),
+            attachments: started.attachments,
+            ..base
+        },
         Some(entry::Kind::Turn(turn)) => Message {
             role: MessageRole::Assistant.into(),
             text: turn.text(),
@@ -116,6 +134,8 @@ fn message(position: i64, entry: Entry) -> Message {
             call_id: Some(result.call_id),
             status: Some(result.status),
             artifact: result.artifact,
+            attachments: result.attachments,
+            child_run_id: result.child.map(|child| child.run_id),
             ..base
         },
         _ => base,

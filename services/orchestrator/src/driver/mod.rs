@@ -1,12 +1,19 @@
 //! Drives one run: feeds the machine, commits what it appends, and only then starts its effects.
 
+mod billing;
+mod calls;
+mod children;
 mod effects;
+mod review;
+mod scope;
+mod skills;
 
 use crate::Replica;
 use crate::fleet::{Berth, Signal};
 use crate::history::History;
 use crate::model::Prepared;
-use crate::run::{Input, Run, Step};
+use crate::run::{Input, Rules, Run, Step};
+use crate::slots::Slot;
 use crate::stream::Live;
 use caravan_chassis::grpc::status::{self, FENCED};
 use caravan_chassis::retry::until_answered;
@@ -17,10 +24,10 @@ use caravan_proto::name_of;
 use effects::Effects;
 use futures::TryStreamExt;
 use prometheus_client::metrics::counter::Counter;
+use scope::Scope;
 use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use tokio::sync::OwnedSemaphorePermit;
 use tonic::Status;
 use tracing::{Instrument, Span, field::Empty};
 
@@ -33,12 +40,13 @@ pub struct Beginning {
     pub setup: Arc<Prepared>,
     /// The run's first entry, if it is also the first of its conversation and so the whole log.
     pub whole_log: Option<Entry>,
-    pub slot: OwnedSemaphorePermit,
+    /// A sub-agent takes none.
+    pub slot: Option<Slot>,
 }
 
 /// Drives a run that this replica has just opened.
 pub fn start(replica: &Arc<Replica>, claim: Claim, beginning: Beginning) -> Option<Arc<Live>> {
-    spawn(replica, claim, Some(beginning.slot), Some(beginning.setup), beginning.whole_log)
+    spawn(replica, claim, beginning.slot, Some(beginning.setup), beginning.whole_log)
 }
 
 /// Drives a run from wherever its log stands.
@@ -46,14 +54,14 @@ pub fn take_over(replica: &Arc<Replica>, claim: Claim) {
     if claim.lost_owners > 0 {
         RUNS_RECOVERED.inc();
     }
-    // Accepted work is finished even when there is no slot for it.
-    spawn(replica, claim, replica.run_slots.clone().try_acquire_owned().ok(), None, None);
+    let slot = claim.key.as_ref().map(|key| replica.run_slots.take(&key.tenant_id));
+    spawn(replica, claim, slot, None, None);
 }
 
 fn spawn(
     replica: &Arc<Replica>,
     claim: Claim,
-    slot: Option<OwnedSemaphorePermit>,
+    slot: Option<Slot>,
     setup: Option<Arc<Prepared>>,
     whole_log: Option<Entry>,
 ) -> Option<Arc<Live>> {
@@ -119,7 +127,7 @@ impl Log {
             return;
         }
         if let Some(entry::Kind::Started(started)) = &entry.kind {
-            self.started = RunStarted { input: None, ..started.clone() };
+            self.started = started.clone();
         }
         self.own.push(entry);
     }
@@ -158,13 +166,19 @@ impl Driver {
             (Some(setup), _) => setup,
             (None, caller) => {
                 let tenant_id = caller.as_ref().map_or("", |caller| &caller.tenant_id);
-                replica.setups.stored(tenant_id, &started.setup_hash).await?
+                replica.setups().stored(tenant_id, &started.setup_hash).await?
             }
         };
-        let approval_ms = i64::from(replica.project.settings.limits.approval_seconds.get()) * 1000;
-        let run = Run::resume(&claim, first_position, &own, approval_ms, now_ms());
+        let scope = Scope::new(replica.clone(), claim.clone(), started, setup, berth.live.clone());
+        let project = replica.project.get();
+        let rules = Rules {
+            approval_ms: i64::from(project.settings.limits.approval_seconds.get()) * 1000,
+            reviews_answers: scope.reviews_answers(&project),
+            has_price: Box::new(move |tool| project.settings.tool_prices.contains_key(tool)),
+        };
+        let run = Run::resume(&claim, first_position, &own, rules, now_ms());
         berth.live.commit(first_position, own);
-        let effects = Effects::new(replica.clone(), claim.clone(), started, setup, berth.live.clone());
+        let effects = Effects::new(scope);
         let mut inputs = if is_takeover { vec![effects.read_inbox().await?] } else { Vec::new() };
 
         let mut driver = Self { replica, claim, berth, run, history, effects, is_in_doubt: false };

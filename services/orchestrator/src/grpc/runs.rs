@@ -2,6 +2,7 @@
 
 use crate::Replica;
 use crate::admission::{Admitted, admit};
+use crate::slots::Slot;
 use crate::stream::{Cursor, watch};
 use caravan_chassis::grpc::status::{invalid, refuse, unavailable};
 use caravan_chassis::grpc::{Reply, caller, detached};
@@ -15,11 +16,12 @@ use caravan_proto::orchestrator::*;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use jiff::{Span, Timestamp, tz::TimeZone};
+use serde_json::Map;
 use std::sync::Arc;
-use tokio::sync::OwnedSemaphorePermit;
 use tonic::{Code, Request, Response, Status};
 
 const MAX_REASON_BYTES: usize = 4000;
+const MAX_CONTENT_BYTES: usize = 64 << 10;
 
 type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -35,7 +37,8 @@ impl RunService for Runs {
     type StreamRunStream = Stream<StreamRunResponse>;
 
     async fn stream_run(&self, request: Request<StreamRunRequest>) -> Reply<Self::StreamRunStream> {
-        let ((caller, request), slot) = (caller(request)?, self.stream_slot()?);
+        let (caller, request) = caller(request)?;
+        let slot = self.stream_slot(&caller)?;
         let admitted = detached(admit(self.0.clone(), caller.clone(), request.into())).await?;
         let events = self.events(caller, admitted, None, slot);
         Ok(Response::new(events.map_ok(|event| StreamRunResponse { event: Some(event) }).boxed()))
@@ -44,7 +47,8 @@ impl RunService for Runs {
     type WatchRunStream = Stream<WatchRunResponse>;
 
     async fn watch_run(&self, request: Request<WatchRunRequest>) -> Reply<Self::WatchRunStream> {
-        let ((caller, request), slot) = (caller(request)?, self.stream_slot()?);
+        let (caller, request) = caller(request)?;
+        let slot = self.stream_slot(&caller)?;
         let (after, stored) = (super::cursor(&request.after)?, self.find(&caller, request.run_id).await?);
         let events = self.events(caller, Admitted { stored, live: None }, after, slot);
         Ok(Response::new(events.map_ok(|event| WatchRunResponse { event: Some(event) }).boxed()))
@@ -80,21 +84,26 @@ impl RunService for Runs {
     }
 
     async fn decide_approval(&self, request: Request<DecideApprovalRequest>) -> Reply<DecideApprovalResponse> {
-        let (caller, DecideApprovalRequest { run_id, call_id, approve, reason }) = caller(request)?;
+        let (caller, DecideApprovalRequest { run_id, call_id, approve, reason, content }) = caller(request)?;
         let approve = approve.ok_or_else(|| invalid("approve", "is required"))?;
         if reason.len() > MAX_REASON_BYTES {
             return Err(invalid("reason", format!("must be at most {MAX_REASON_BYTES} bytes")));
         }
-        let decision = mail::Kind::Decision(Decision { call_id, approve, reason, decider: None });
+        let is_form = |text: &str| text.len() <= MAX_CONTENT_BYTES && serde_json::from_str::<Map<_, _>>(text).is_ok();
+        if !content.as_deref().is_none_or(is_form) {
+            return Err(invalid("content", format!("must be a JSON object of at most {MAX_CONTENT_BYTES} bytes")));
+        }
+        let decision = mail::Kind::Decision(Decision { call_id, approve, reason, decider: None, content });
         Ok(Response::new(DecideApprovalResponse { run: self.deliver(caller, run_id, decision).await? }))
     }
 
-    async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Reply<ListAgentsResponse> {
-        let project = &self.0.project;
-        let items = project.agents.values().map(|agent| Agent {
+    async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<ListAgentsResponse> {
+        let ((caller, _), setups) = (caller(request)?, self.0.setups());
+        let project = &setups.project;
+        let items = project.agents.values().filter(|agent| agent.is_open_to(&caller)).map(|agent| Agent {
             name: agent.name.clone(),
             description: agent.description.clone(),
-            model: self.0.setups.model_of(agent).to_owned(),
+            model: setups.models.of(agent, None).unwrap_or_default().model,
             is_default: project.default_agent().is_some_and(|default| default.name == agent.name),
         });
         Ok(Response::new(ListAgentsResponse {
@@ -112,30 +121,26 @@ impl Runs {
     }
 
     async fn deliver(&self, caller: Caller, run_id: String, mail: mail::Kind) -> Result<Option<Run>, Status> {
-        let request = DeliverRequest { caller: Some(caller), run_id, mail: Some(Mail { kind: Some(mail) }) };
+        let request =
+            DeliverRequest { caller: Some(caller), run_id, mail: Some(Mail { kind: Some(mail) }), from_run_id: None };
         let stored =
             twice(|| async { self.0.peers.log().deliver(request.clone()).await }).await?.run.unwrap_or_default();
         self.0.nudge(&stored);
         Ok(stored.run)
     }
 
-    fn stream_slot(&self) -> Result<OwnedSemaphorePermit, Status> {
+    fn stream_slot(&self, caller: &Caller) -> Result<Slot, Status> {
+        let limit = self.0.project.get().settings.limits.max_open_streams.get();
         let full =
-            |_| refuse(Code::ResourceExhausted, "TOO_MANY_STREAMS", "too many streams are open (`max_open_streams`)");
-        self.0.stream_slots.clone().try_acquire_owned().map_err(full)
+            || refuse(Code::ResourceExhausted, "TOO_MANY_STREAMS", "too many streams are open (`max_open_streams`)");
+        self.0.stream_slots.try_take(&caller.tenant_id, limit).ok_or_else(full)
     }
 
     /// The stream holds its slot. When this replica stops, it fails, so that the reader resumes elsewhere.
-    fn events(
-        &self,
-        caller: Caller,
-        run: Admitted,
-        after: Option<Cursor>,
-        slot: OwnedSemaphorePermit,
-    ) -> Stream<Event> {
+    fn events(&self, caller: Caller, run: Admitted, after: Option<Cursor>, slot: Slot) -> Stream<Event> {
         let stopped = self.0.stopped.clone();
-        let events =
-            watch(self.0.clone(), caller, run.stored, after, run.live).take_until(stopped.clone().cancelled_owned());
+        let events = watch(self.0.clone(), caller, run.stored, after, run.live, |_| false)
+            .take_until(stopped.clone().cancelled_owned());
         let farewell = futures::stream::once(async move {
             drop(slot);
             stopped.is_cancelled().then(|| Err(unavailable("this orchestrator is shutting down")))

@@ -1,8 +1,10 @@
 //! The Anthropic Messages API.
 
-use super::{Failure, Parser, Report, Stop, Wire, overwrite, parsed, raw_object, to_json};
+use super::{Base64, Failure, Parser, Prompt, Report, Stop, Wire, overwrite, parsed, raw_object, to_json};
 use crate::history::{Message, is_blank};
 use crate::stream::Output;
+use caravan_proto::PDF;
+use caravan_proto::common::Media;
 use caravan_proto::conversations::{CallRequest, Setup, Thinking, TurnEnd, block};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -46,16 +48,25 @@ impl Wire for Messages {
         if thinks_unasked(&setup.model) {
             fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
         }
+        if !setup.effort.is_empty() {
+            fields["output_config"] = json!({"effort": setup.effort});
+        }
         fields
     }
 
-    fn turn_fields(&self, _: &Setup, messages: &[Message], max_tokens: i64) -> Vec<u8> {
+    fn turn_fields(&self, _: &Setup, prompt: Prompt) -> Vec<u8> {
         #[derive(Serialize)]
         struct Fields<'a> {
             max_tokens: i64,
             messages: Vec<WireMessage<'a>>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            tool_choice: Option<Value>,
         }
-        to_json(&Fields { max_tokens, messages: messages.iter().map(wire_message).collect() })
+        to_json(&Fields {
+            max_tokens: prompt.max_output_tokens,
+            messages: prompt.messages.iter().map(wire_message).collect(),
+            tool_choice: prompt.forbids_tools.then(|| json!({"type": "none"})),
+        })
     }
 
     fn parser(&self) -> Box<dyn Parser> {
@@ -92,25 +103,59 @@ enum Content<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: &'a str,
+        content: ResultContent<'a>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
     },
     #[serde(untagged)]
     Opaque(&'a RawValue),
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ResultContent<'a> {
+    Text(&'a str),
+    Blocks(Vec<Content<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: Base64<'a>,
+}
+
+fn wire_media(file: &Media) -> Content<'_> {
+    let source = Source { media_type: &file.media_type, data: Base64 { file, is_url: false } };
+    if file.media_type == PDF { Content::Document { source } } else { Content::Image { source } }
+}
+
 fn wire_message(message: &Message) -> WireMessage<'_> {
     match message {
-        Message::User { results, texts } => {
+        Message::User { results, media, texts } => {
             let results = results.iter().map(|answer| Content::ToolResult {
                 tool_use_id: &answer.provider_id,
-                content: &answer.text,
+                content: match answer.media.as_slice() {
+                    [] => ResultContent::Text(&answer.text),
+                    media => {
+                        let text = Content::Text { text: &answer.text };
+                        ResultContent::Blocks([text].into_iter().chain(media.iter().map(wire_media)).collect())
+                    }
+                },
                 is_error: answer.is_error,
             });
             WireMessage {
                 role: "user",
-                content: results.chain(texts.iter().map(|text| Content::Text { text })).collect(),
+                content: results
+                    .chain(media.iter().map(wire_media))
+                    .chain(texts.iter().map(|text| Content::Text { text }))
+                    .collect(),
             }
         }
         Message::Assistant(blocks) => {
@@ -165,7 +210,13 @@ struct WireUsage {
     input_tokens: Option<u32>,
     cache_read_input_tokens: Option<u32>,
     cache_creation_input_tokens: Option<u32>,
+    cache_creation: Option<CacheCreation>,
     output_tokens: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: Option<u32>,
 }
 
 #[derive(Default)]
@@ -238,6 +289,8 @@ impl WireUsage {
         overwrite(&mut report.usage.cache_read_tokens, self.cache_read_input_tokens);
         overwrite(&mut report.usage.cache_write_tokens, self.cache_creation_input_tokens);
         overwrite(&mut report.usage.output_tokens, self.output_tokens);
+        let kept_an_hour = self.cache_creation.as_ref().and_then(|split| split.ephemeral_1h_input_tokens);
+        overwrite(&mut report.cache_write_1h_tokens, kept_an_hour);
     }
 }
 
@@ -252,7 +305,7 @@ fn stop(reason: &str, details: &Value, report: &mut Report) -> Result<Stop, Fail
             let is_billed =
                 matches!(details["category"].as_str(), Some("bio" | "frontier_llm" | "reasoning_extraction"));
             if report.usage.output_tokens == 0 && !is_billed {
-                report.usage = Default::default();
+                (report.usage, report.cache_write_1h_tokens) = Default::default();
             }
             let message = details["explanation"].as_str().unwrap_or_default().to_owned();
             Stop::Other { end: TurnEnd::Refused, reason: "refusal", message }

@@ -1,8 +1,8 @@
 //! One attempt at a model turn, from the request to a [`Reply`]. It never fails: a failure is a reply too.
 
 use super::providers::Provider;
-use super::{Failure, Prepared, Report, Stop};
-use crate::history::{History, likely_tokens};
+use super::{Failure, Prepared, Prompt, Report, Stop};
+use crate::history::{CALL_TOOL, History, NO_SUMMARY, Size, SummaryAsk, TOO_LONG, is_blank, likely_tokens};
 use crate::run::Reply;
 use crate::stream::Live;
 use caravan_chassis::error_chain;
@@ -22,12 +22,42 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 /// How long a finished stream may take to close, so that its connection can be used again.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// What the next attempt will ask of which model. It is made before the hold, which must cover it.
+pub struct Plan {
+    pub setup: Arc<Prepared>,
+    pub input: Size,
+    pub max_output_tokens: i64,
+    summary: Option<SummaryAsk>,
+}
+
+impl Plan {
+    pub fn new(setup: &Arc<Prepared>, history: &History, cost_cap_nanos: i64) -> Self {
+        let setup = setup.active(history).clone();
+        let summary = history.summary_due(setup.room(cost_cap_nanos));
+        let (input, max_output_tokens) = match &summary {
+            Some(summary) => (summary.input, summary.max_output_tokens),
+            None => (history.input_tokens(setup.size()), i64::MAX),
+        };
+        // A longer prompt is refused, and so costs nothing.
+        let input = Size { most: input.most.min(setup.traits.most_context_tokens), ..input };
+        Self { max_output_tokens: max_output_tokens.min(setup.traits.max_output_tokens), setup, input, summary }
+    }
+
+    pub fn is_summary(&self) -> bool {
+        self.summary.is_some()
+    }
+}
+
 pub struct Ask {
     setup: Arc<Prepared>,
+    summary: Option<SummaryAsk>,
     body: Vec<u8>,
     max_output_tokens: i64,
     likely_input_tokens: i64,
     has_thinking: bool,
+    has_media: bool,
+    /// What to report if the prompt is refused as too long. `None` if no summary would help.
+    overflow_tokens: Option<i64>,
     idle_timeout: Duration,
     report: Report,
     /// Whether the provider may be charging for it.
@@ -35,17 +65,25 @@ pub struct Ask {
 }
 
 impl Ask {
-    pub fn new(setup: &Arc<Prepared>, history: &History, max_output_tokens: i64, idle_timeout: Duration) -> Self {
-        let body = setup.provider.as_ref().map(|provider| setup.body(&*provider.wire, history, max_output_tokens));
+    pub fn new(plan: Plan, history: &History, max_output_tokens: i64, idle_timeout: Duration) -> Self {
+        let max_output_tokens = max_output_tokens.min(plan.max_output_tokens);
+        let Plan { setup, input, summary, .. } = plan;
+        let (messages, forbids_tools, overflow_tokens) = match &summary {
+            Some(summary) => (summary.messages.as_slice(), summary.forbids_tools, summary.overflow_tokens),
+            None => (history.messages(), false, history.overflow_tokens(setup.size())),
+        };
         Self {
-            setup: setup.clone(),
-            body: body.unwrap_or_default(),
+            body: setup.body(Prompt { messages, max_output_tokens, forbids_tools }),
             max_output_tokens,
-            likely_input_tokens: setup.input_tokens(history).likely,
+            likely_input_tokens: input.likely,
             has_thinking: history.has_thinking(),
+            has_media: history.has_media(),
+            overflow_tokens: history.survives_overflow(overflow_tokens, setup.size()).then_some(overflow_tokens),
             idle_timeout,
             report: Report::default(),
             is_billable: false,
+            setup,
+            summary,
         }
     }
 
@@ -61,7 +99,10 @@ impl Ask {
                 Some(Err(Failure { may_pass: false, ..Failure::passing("no_provider", message) }))
             }
         };
-        let reply = self.reply(live.write(|output| output.blocks().to_vec()), outcome);
+        let mut reply = self.reply(live.write(|output| output.blocks().to_vec()), outcome);
+        if let Some(summary) = &self.summary {
+            read_summary(summary, &mut reply);
+        }
         record(&span, &reply.turn);
         reply
     }
@@ -96,7 +137,7 @@ impl Ask {
 
     /// `outcome` is `None` after an interrupt.
     fn reply(&self, blocks: Vec<Block>, outcome: Option<Result<Stop, Failure>>) -> Reply {
-        let (mut turn, mut retry_after_ms) = (Turn { blocks, ..Turn::default() }, None);
+        let mut turn = Turn { blocks, ..Turn::default() };
         self.count(&mut turn);
         match outcome {
             None => turn.set_end(TurnEnd::Interrupted),
@@ -115,16 +156,23 @@ impl Ask {
             Some(Ok(Stop::Other { end, reason, message })) => {
                 (turn.end, turn.reason, turn.message) = (end.into(), reason.to_owned(), message);
             }
-            Some(Err(failure)) => {
-                turn.forgets_thinking = failure.rejects_thinking && self.has_thinking;
-                turn.set_end(if failure.may_pass || turn.forgets_thinking { TurnEnd::Broken } else { TurnEnd::Failed });
-                retry_after_ms = if turn.forgets_thinking { Some(0) } else { failure.retry_after_ms };
-                let key = self.setup.provider.as_ref().and_then(|provider| provider.key.as_deref());
-                turn.message = key.map_or_else(|| failure.message.clone(), |key| failure.message.replace(key, "[key]"));
-                turn.reason = failure.code.to_owned();
-            }
+            Some(Err(failure)) => return self.failed(turn, failure),
         }
-        Reply { turn, retry_after_ms }
+        Reply { turn, ..Reply::default() }
+    }
+
+    /// A refusal that changes the next prompt is tried again at once.
+    fn failed(&self, mut turn: Turn, failure: Failure) -> Reply {
+        turn.forgets_thinking = failure.rejects_thinking && self.has_thinking;
+        turn.forgets_media = failure.rejects_media && self.has_media;
+        turn.overflow_tokens = self.overflow_tokens.filter(|_| failure.code == TOO_LONG).unwrap_or(0);
+        let is_mended = turn.forgets_thinking || turn.forgets_media || turn.overflow_tokens > 0;
+        turn.set_end(if failure.may_pass || is_mended { TurnEnd::Broken } else { TurnEnd::Failed });
+        let key = self.setup.provider.as_ref().and_then(|provider| provider.key.as_deref());
+        turn.message = key.map_or_else(|| failure.message.clone(), |key| failure.message.replace(key, "[key]"));
+        turn.reason = failure.code.to_owned();
+        let may_fall_back = !is_mended && failure.is_outage() && self.setup.fallback.is_some();
+        Reply { turn, retry_after_ms: if is_mended { Some(0) } else { failure.retry_after_ms }, may_fall_back }
     }
 
     /// Fills in by estimate whatever the provider never reported.
@@ -138,7 +186,7 @@ impl Ask {
             let known = likely_tokens(turn.blocks.iter().map(Message::encoded_len).sum());
             usage.output_tokens = usage.output_tokens.max(known).min(self.max_output_tokens);
         }
-        turn.usage = Some(usage);
+        (turn.usage, turn.cache_write_1h_tokens) = (Some(usage), self.report.cache_write_1h_tokens);
     }
 
     fn span(&self) -> Span {
@@ -171,12 +219,38 @@ fn record(span: &Span, turn: &Turn) {
     span.record("gen_ai.response.finish_reasons", finish_reason);
 }
 
+/// A model that gives no text is asked once more, with tools forbidden. After that, excerpts stand in.
+fn read_summary(ask: &SummaryAsk, Reply { turn, retry_after_ms, .. }: &mut Reply) {
+    let text =
+        if turn.end() == TurnEnd::Refused || turn.calls().next().is_some() { String::new() } else { turn.text() };
+    turn.summary = Some(match turn.end() {
+        TurnEnd::Broken | TurnEnd::Failed | TurnEnd::Interrupted => ask.unanswered(),
+        _ if !is_blank(&text) => ask.answered(&text),
+        _ if ask.forbids_tools => ask.excerpts(),
+        _ => {
+            (turn.end, turn.reason, *retry_after_ms) = (TurnEnd::Broken.into(), NO_SUMMARY.to_owned(), Some(0));
+            ask.unanswered()
+        }
+    });
+}
+
 /// Puts a call's arguments in the one form that is shown, approved and sent. They are never repaired.
 fn read_arguments(call: &mut CallRequest) {
     let text = Some(call.input.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     let arguments = serde_json::from_str::<Map<String, Value>>(text);
     call.malformed = arguments.as_ref().err().map(|error| format!("the arguments are not a JSON object ({error})."));
-    call.input = Value::Object(arguments.unwrap_or_default()).to_string();
+    let arguments = Value::Object(arguments.unwrap_or_default());
+    call.input = arguments.to_string();
+    // Rules, people and the audit log all see the tool that is really called.
+    if call.tool == CALL_TOOL && call.malformed.is_none() {
+        match (&arguments["name"], &arguments["input"]) {
+            (Value::String(name), input @ (Value::Object(_) | Value::Null)) => {
+                let input = if input.is_null() { "{}".to_owned() } else { input.to_string() };
+                (call.tool, call.wrapped_input) = (name.clone(), Some(std::mem::replace(&mut call.input, input)));
+            }
+            _ => call.malformed = Some("give the tool's `name` as a string and its `input` as an object.".to_owned()),
+        }
+    }
 }
 
 fn bounded(response: reqwest::Response) -> impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + 'static {

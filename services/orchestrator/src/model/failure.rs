@@ -1,6 +1,6 @@
 //! Why an attempt failed, and whether another may do better.
 
-use crate::history::TOO_LONG;
+use crate::history::{REJECTED, TOO_LONG};
 use caravan_chassis::{error_chain, prefix};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
@@ -18,6 +18,8 @@ const TOO_LONG_SIGNS: [&str; 6] = [
     "maximum context length",
     "exceeds the context window",
 ];
+/// How providers say that they cannot take a file.
+const MEDIA_SIGNS: [&str; 7] = ["image", "pdf", "PDF", "document", "file_data", "multimodal", "vision"];
 /// Limits on spending, which waiting does not lift.
 const SPENT_SIGNS: [&str; 2] = ["spend_limit_reached", "insufficient_quota"];
 
@@ -29,11 +31,19 @@ pub(super) struct Failure {
     pub retry_after_ms: Option<i64>,
     /// The provider would not take the signed thinking in the history.
     pub rejects_thinking: bool,
+    pub rejects_media: bool,
 }
 
 impl Failure {
     pub(super) fn passing(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), may_pass: true, retry_after_ms: None, rejects_thinking: false }
+        Self {
+            code,
+            message: message.into(),
+            may_pass: true,
+            retry_after_ms: None,
+            rejects_thinking: false,
+            rejects_media: false,
+        }
     }
 
     pub(super) fn garbled(cause: &(dyn std::error::Error + 'static)) -> Self {
@@ -42,11 +52,16 @@ impl Failure {
 
     /// An error inside a stream that began well.
     pub(super) fn in_stream(error: &Value) -> Self {
-        let status = match error["type"].as_str() {
-            Some("invalid_request_error" | "exceed_context_size_error") => StatusCode::BAD_REQUEST,
-            Some("rate_limit_error") => StatusCode::TOO_MANY_REQUESTS,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
+        let is = |names: &[&str]| names.iter().any(|name| error["type"] == *name || error["code"] == *name);
+        let status =
+            if is(&["invalid_request_error", "exceed_context_size_error", "context_length_exceeded", "invalid_prompt"])
+            {
+                StatusCode::BAD_REQUEST
+            } else if is(&["rate_limit_error", "rate_limit_exceeded", "insufficient_quota"]) {
+                StatusCode::TOO_MANY_REQUESTS
+            } else {
+                StatusCode::INTERNAL_SERVER_ERROR
+            };
         Self::of_response(status, &HeaderMap::new(), &error.to_string())
     }
 
@@ -61,7 +76,7 @@ impl Failure {
             404 => ("model_not_found", false),
             429 => ("provider_rate_limited", true),
             408 | 409 | 500.. => ("provider_unavailable", true),
-            _ => ("provider_rejected", false),
+            _ => (REJECTED, false),
         };
         let about_thinking =
             says(&["bound to a different conversation"]) || (says(&["thinking"]) && says(&["signature"]));
@@ -71,7 +86,16 @@ impl Failure {
             may_pass: header("x-should-retry").and_then(|advice| advice.parse().ok()).unwrap_or(may_pass),
             retry_after_ms: retry_after_ms(header("retry-after-ms"), header("retry-after")),
             rejects_thinking: status == StatusCode::BAD_REQUEST && about_thinking,
+            // llama.cpp says it with a 500, and OpenRouter with a 404.
+            rejects_media: matches!(status.as_u16(), 400 | 404 | 415 | 422 | 500)
+                && code != TOO_LONG
+                && says(&MEDIA_SIGNS),
         }
+    }
+
+    /// Whether another model would be likely to do better.
+    pub(super) fn is_outage(&self) -> bool {
+        self.may_pass || self.code == "model_not_found"
     }
 }
 

@@ -4,21 +4,24 @@ mod anthropic;
 mod attempt;
 mod failure;
 mod openai;
+mod prepared;
 mod providers;
+mod responses;
 
-pub use attempt::Ask;
-pub use providers::{Models, SetupError};
+pub use attempt::{Ask, Plan};
+pub use prepared::Prepared;
+pub use providers::{Choice, Models, SetupError};
 
-use crate::history::{History, InputTokens, Message};
+use crate::history::Message;
 use crate::stream::Output;
-use caravan_proto::common::Usage;
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use caravan_proto::common::{Media, Usage};
 use caravan_proto::conversations::{Setup, TurnEnd};
 use failure::Failure;
-use providers::Provider;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use std::sync::Arc;
 
 /// A provider's API.
 trait Wire: Send + Sync {
@@ -28,8 +31,20 @@ trait Wire: Send + Sync {
     /// The fields that are the same in every request of a set-up.
     fn fixed_fields(&self, setup: &Setup) -> Value;
     /// The remaining fields, as a JSON object.
-    fn turn_fields(&self, setup: &Setup, messages: &[Message], max_output_tokens: i64) -> Vec<u8>;
+    fn turn_fields(&self, setup: &Setup, prompt: Prompt) -> Vec<u8>;
     fn parser(&self) -> Box<dyn Parser>;
+
+    /// Whether the system prompt is among the turn's fields.
+    fn repeats_system_prompt(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Prompt<'a> {
+    messages: &'a [Message],
+    max_output_tokens: i64,
+    forbids_tools: bool,
 }
 
 /// Reads one response stream.
@@ -42,6 +57,7 @@ trait Parser: Send {
 #[derive(Default)]
 struct Report {
     usage: Usage,
+    cache_write_1h_tokens: i64,
     has_input_usage: bool,
     has_output_usage: bool,
     stop: Option<Stop>,
@@ -65,30 +81,38 @@ impl Stop {
     }
 }
 
-/// A set-up, ready to send.
-pub struct Prepared {
-    pub hash: String,
-    pub setup: Setup,
-    /// `None` if a run began with a provider that is no longer set.
-    provider: Option<Arc<Provider>>,
-    /// A JSON object.
-    fixed_fields: Vec<u8>,
+/// A file's bytes as a JSON string, alone or in a `data:` URL.
+struct Base64<'a> {
+    file: &'a Media,
+    is_url: bool,
 }
 
-impl Prepared {
-    pub fn is_keyless(&self) -> bool {
-        self.provider.as_ref().is_none_or(|provider| provider.is_keyless)
+impl<'a> Base64<'a> {
+    fn url(file: &'a Media) -> Self {
+        Self { file, is_url: true }
     }
+}
 
-    pub fn input_tokens(&self, history: &History) -> InputTokens {
-        history.input_tokens(self.fixed_fields.len() + self.setup.system_prompt.len())
+impl Serialize for Base64<'_> {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let data = Base64Display::new(&self.file.data, &STANDARD);
+        match self.is_url {
+            true => output.collect_str(&format_args!("data:{};base64,{data}", self.file.media_type)),
+            false => output.collect_str(&data),
+        }
     }
+}
 
-    /// Splices the two objects, so that the tools are serialized only once.
-    fn body(&self, wire: &dyn Wire, history: &History, max_output_tokens: i64) -> Vec<u8> {
-        let turn_fields = wire.turn_fields(&self.setup, history.messages(), max_output_tokens);
-        [&self.fixed_fields[..self.fixed_fields.len() - 1], b",", &turn_fields[1..]].concat()
-    }
+fn bearer(key: Option<&str>) -> Vec<(&'static str, String)> {
+    key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+}
+
+/// In OpenAI's formats the prompt's count includes what was read from the cache and written to it.
+fn usage_apart(prompt: Option<u32>, cache: [Option<u32>; 2], output: Option<u32>) -> Usage {
+    let count = |tokens: Option<u32>| i64::from(tokens.unwrap_or(0));
+    let [cache_read_tokens, cache_write_tokens] = cache.map(count);
+    let input_tokens = (count(prompt) - cache_read_tokens - cache_write_tokens).max(0);
+    Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens: count(output) }
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {

@@ -1,12 +1,14 @@
 //! The OpenAI Chat Completions API, read tolerantly enough for Ollama, vLLM, llama.cpp, Gemini and OpenRouter.
 
-use super::{Failure, Parser, Report, Stop, Wire, parsed, to_json};
+use super::{Base64, Failure, Parser, Prompt, Report, Stop, Wire, bearer, parsed, to_json, usage_apart};
 use crate::history::{Message, is_blank};
 use crate::stream::Output;
-use caravan_proto::common::Usage;
+use caravan_proto::PDF;
+use caravan_proto::common::Media;
 use caravan_proto::conversations::{CallRequest, Setup, TurnEnd, block};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+use std::mem::take;
 
 pub(super) struct ChatCompletions {
     /// OpenAI's own service, as opposed to one that imitates it.
@@ -19,11 +21,14 @@ impl Wire for ChatCompletions {
     }
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+        bearer(key)
     }
 
     fn fixed_fields(&self, setup: &Setup) -> Value {
         let mut fields = json!({"model": setup.model, "stream": true, "stream_options": {"include_usage": true}});
+        if !setup.effort.is_empty() {
+            fields["reasoning_effort"] = setup.effort.as_str().into();
+        }
         if !setup.tools.is_empty() {
             let tools = setup.tools.iter().map(|tool| {
                 let parameters = parsed(&tool.input_schema);
@@ -38,51 +43,80 @@ impl Wire for ChatCompletions {
         fields
     }
 
-    fn turn_fields(&self, setup: &Setup, history: &[Message], max_output_tokens: i64) -> Vec<u8> {
+    fn turn_fields(&self, setup: &Setup, prompt: Prompt) -> Vec<u8> {
         let mut messages = Vec::new();
         if !is_blank(&setup.system_prompt) {
             messages.push(json!({"role": "system", "content": setup.system_prompt}));
         }
-        for message in history {
+        // Many chat templates insist that roles alternate, so the user's neighbouring messages become one.
+        let (mut files, mut said) = (Vec::new(), Vec::new());
+        for message in prompt.messages {
             match message {
-                Message::User { results, texts } => {
-                    let results = results.iter();
-                    messages.extend(results.map(
+                Message::User { results, media, texts } => {
+                    messages.extend(results.iter().map(
                         |answer| json!({"role": "tool", "tool_call_id": answer.provider_id, "content": answer.text}),
                     ));
-                    messages
-                        .extend((!texts.is_empty()).then(|| json!({"role": "user", "content": texts.join("\n\n")})));
+                    // A `tool` message takes only text, so its images follow as the user's.
+                    files.extend(results.iter().flat_map(|answer| &answer.media).chain(media));
+                    said.extend(texts.iter().map(String::as_str));
                 }
-                Message::Assistant(blocks) => messages.push(assistant(blocks)),
+                Message::Assistant(blocks) => {
+                    messages.extend(user(take(&mut files), take(&mut said)).into_iter().chain([assistant(blocks)]));
+                }
             }
         }
+        messages.extend(user(files, said));
         // OpenAI's reasoning models refuse the older name, which is the only one that Ollama knows.
         let limit = if self.is_openai { "max_completion_tokens" } else { "max_tokens" };
-        to_json(&Map::from_iter([
-            (limit.to_owned(), max_output_tokens.into()),
-            ("messages".to_owned(), messages.into()),
-        ]))
+        let mut fields = json!({limit: prompt.max_output_tokens});
+        fields["messages"] = messages.into();
+        if prompt.forbids_tools {
+            fields["tool_choice"] = "none".into();
+        }
+        to_json(&fields)
     }
 
     fn parser(&self) -> Box<dyn Parser> {
         Box::<Chunks>::default()
     }
+
+    fn repeats_system_prompt(&self) -> bool {
+        true
+    }
+}
+
+/// Plain text where it will do, since not every server takes a list of parts.
+fn user(media: Vec<&Media>, texts: Vec<&str>) -> Option<Value> {
+    let part = |file: &Media| match file.media_type.as_str() {
+        PDF => json!({"type": "file", "file": {"filename": file.name, "file_data": Base64::url(file)}}),
+        _ => json!({"type": "image_url", "image_url": {"url": Base64::url(file)}}),
+    };
+    let (mut parts, text) =
+        (Vec::from_iter(media.into_iter().map(part)), (!texts.is_empty()).then(|| texts.join("\n\n")));
+    if parts.is_empty() {
+        return text.map(|text| json!({"role": "user", "content": text}));
+    }
+    parts.extend(text.map(|text| json!({"type": "text", "text": text})));
+    Some(json!({"role": "user", "content": parts}))
 }
 
 fn assistant(blocks: &[block::Kind]) -> Value {
-    let (mut content, mut calls) = (String::new(), Vec::<Value>::new());
+    let (mut content, mut calls, mut message) = (String::new(), Vec::<Value>::new(), json!({"role": "assistant"}));
     for block in blocks {
         match (block, calls.last_mut()) {
             (block::Kind::Text(text), _) => content.push_str(text),
             (block::Kind::Call(call), _) => calls.push(
                 json!({"id": call.provider_id, "type": "function", "function": {"name": call.tool, "arguments": call.input}}),
             ),
-            // Gemini signs its thinking on the call, and wants that back.
+            // OpenRouter signs its thinking on the message and Gemini on the call. Both want that back.
+            (block::Kind::Opaque(details), _) if details.starts_with('[') => {
+                message["reasoning_details"] = parsed(details);
+            }
             (block::Kind::Opaque(extra), Some(call)) => call["extra_content"] = parsed(extra),
             _ => {}
         }
     }
-    let mut message = json!({"role": "assistant", "content": Some(content).filter(|content| !content.is_empty())});
+    message["content"] = Some(content).filter(|content| !content.is_empty()).into();
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
@@ -108,6 +142,7 @@ struct Delta {
     refusal: Option<String>,
     reasoning: Option<String>,
     reasoning_content: Option<String>,
+    reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<CallDelta>>,
 }
 
@@ -138,11 +173,15 @@ struct Chunks {
     /// Each call's index and id as the provider gave them, and its place in the output.
     calls: Vec<(Option<u32>, String, usize)>,
     refusal: String,
+    reasoning_details: Vec<Value>,
 }
 
 impl Parser for Chunks {
     fn feed(&mut self, data: &str, output: &mut Output, report: &mut Report) -> Result<bool, Failure> {
         if data.trim() == "[DONE]" {
+            if !self.reasoning_details.is_empty() {
+                output.push(block::Kind::Opaque(Value::from(take(&mut self.reasoning_details)).to_string()));
+            }
             return Ok(true);
         }
         let chunk: Chunk = serde_json::from_str(data).map_err(|error| Failure::garbled(&error))?;
@@ -154,6 +193,7 @@ impl Parser for Chunks {
                 output.add_thinking(&delta.reasoning.or(delta.reasoning_content).unwrap_or_default());
                 output.add_text(&delta.content.unwrap_or_default());
                 self.refusal.extend(delta.refusal);
+                delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_reasoning(detail));
                 delta.tool_calls.into_iter().flatten().for_each(|call| self.add_to_call(call, output));
             }
             if let Some(reason) = finish_reason.filter(|reason| !reason.is_empty()) {
@@ -163,13 +203,32 @@ impl Parser for Chunks {
         if let Some(usage) = chunk.usage {
             // Some servers count as they go, and only the count at the end is whole.
             (report.has_input_usage, report.has_output_usage) = (usage.prompt_tokens.is_some(), report.stop.is_some());
-            report.usage = usage.apart();
+            let cache = usage.prompt_tokens_details.unwrap_or_default();
+            let cache = [cache.cached_tokens, cache.cache_write_tokens];
+            report.usage = usage_apart(usage.prompt_tokens, cache, usage.completion_tokens);
         }
         Ok(false)
     }
 }
 
 impl Chunks {
+    /// A signature covers a whole thought, whose text comes in pieces under one index.
+    fn add_reasoning(&mut self, piece: Value) {
+        let is_same = |last: &&mut Value| {
+            piece["type"] == "reasoning.text" && last["type"] == piece["type"] && last["index"] == piece["index"]
+        };
+        let Some(last) = self.reasoning_details.last_mut().filter(is_same) else {
+            return self.reasoning_details.push(piece);
+        };
+        for (name, value) in piece.as_object().into_iter().flatten() {
+            match (&mut last[name], value) {
+                (Value::String(text), Value::String(more)) if name == "text" => text.push_str(more),
+                (_, Value::Null) => {}
+                (field, value) => *field = value.clone(),
+            }
+        }
+    }
+
     fn add_to_call(&mut self, delta: CallDelta, output: &mut Output) {
         let id = delta.id.unwrap_or_default();
         // Some servers give no index, and some give every call the same, so a new id also starts a new call.
@@ -211,16 +270,5 @@ impl Chunks {
             "error" => return Err(Failure::passing("provider_unavailable", "the model stopped with an error")),
             _ => Stop::early(TurnEnd::Cut, "unknown_stop_reason"),
         })
-    }
-}
-
-impl WireUsage {
-    /// Here the prompt's count includes its cached tokens.
-    fn apart(&self) -> Usage {
-        let (count, cache) =
-            (|tokens: Option<u32>| i64::from(tokens.unwrap_or(0)), self.prompt_tokens_details.unwrap_or_default());
-        let (cache_read_tokens, cache_write_tokens) = (count(cache.cached_tokens), count(cache.cache_write_tokens));
-        let input_tokens = (count(self.prompt_tokens) - cache_read_tokens - cache_write_tokens).max(0);
-        Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens: count(self.completion_tokens) }
     }
 }

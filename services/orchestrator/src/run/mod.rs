@@ -4,17 +4,19 @@
 //! only once its entries are committed. A new owner folds the log and asks again for whatever has no answer there.
 
 mod calls;
+mod review;
 #[cfg(test)]
 mod simulation;
 mod turns;
 
 use calls::OpenCall;
 use caravan_proto::billing::{Charge, RunTotal, hold_response};
-use caravan_proto::common::Decision;
+use caravan_proto::common::{CallStatus, Decision};
 use caravan_proto::conversations::{
-    CallRequest, Caps, Claim, Entry, Mail, Park, Progress, RunEnded, RunStatus, Turn, entry, mail,
+    BudgetWarning, CallRequest, Caps, Claim, Entry, Mail, Park, Progress, Question, Review, RunEnded, RunStatus,
+    ToolResult, Turn, entry, mail,
 };
-use caravan_proto::tools::{CallResult, call_tool_response};
+use review::Reviews;
 use turns::Attempt;
 
 /// A run fails once this many owners in a row have gone without writing anything.
@@ -23,13 +25,14 @@ const MAX_LOST_OWNERS: i64 = 6;
 #[derive(Clone, Debug)]
 pub enum Input {
     /// Answers [`Effect::Fence`] and [`Effect::Settle`].
-    Settled(RunTotal),
+    Settled(RunTotal, Vec<BudgetWarning>),
     Held(Admission),
     Replied(Box<Reply>),
     Answered {
         call_id: String,
-        outcome: call_tool_response::Outcome,
+        outcome: Outcome,
     },
+    Reviewed(Review),
     /// The whole inbox.
     Mail(Vec<Mail>),
     /// The owner is shutting down.
@@ -42,6 +45,22 @@ pub enum Admission {
     Billing(hold_response::Outcome),
     Paused,
     Impossible(Ending),
+    /// The run has passed to another owner, unless this one had given the hold up.
+    Fenced,
+}
+
+/// What has come of a call.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Result(Box<ToolResult>),
+    /// Never empty.
+    Questions(Vec<Question>),
+}
+
+impl Outcome {
+    pub fn saying(status: CallStatus, text: impl Into<String>) -> Self {
+        Self::Result(Box::new(ToolResult::saying(status, text)))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +68,8 @@ pub struct Reply {
     /// Not yet numbered.
     pub turn: Turn,
     pub retry_after_ms: Option<i64>,
+    /// The model seems to be down, and there is another.
+    pub may_fall_back: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +79,7 @@ pub enum Effect {
     },
     Hold {
         attempt: i64,
+        waiting_since_ms: i64,
     },
     AskModel {
         turn: u32,
@@ -67,14 +89,42 @@ pub enum Effect {
     Interrupt,
     Settle(Charge),
     Call(ToolOrder),
-    Close(ToolOrder, CallResult),
+    /// With the result to record if the call was never sent.
+    Close(ToolOrder, Box<ToolResult>),
+    Review {
+        answer: String,
+        /// How often the hooks have sent the model back. `None` once they may do so no more.
+        objections: Option<u32>,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolOrder {
     pub request: CallRequest,
     pub max_result_bytes: u32,
+    /// On the call itself.
     pub decision: Option<Decision>,
+    /// To its input requests or its sub-agent's questions, each with the question's state. Oldest first.
+    pub answers: Vec<(Vec<u8>, Decision)>,
+    /// The hold to take for the tool's price.
+    pub fee_attempt: Option<i64>,
+    /// The skills loaded in this run.
+    pub skills: Vec<String>,
+    pub children_before: u32,
+    pub work_left_ms: i64,
+}
+
+/// What the project asks of a run, beyond its caps.
+pub struct Rules {
+    pub approval_ms: i64,
+    pub reviews_answers: bool,
+    pub has_price: Box<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { approval_ms: 0, reviews_answers: false, has_price: Box::new(|_| false) }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -112,7 +162,7 @@ impl Ending {
 pub struct Run {
     id: String,
     epoch: i64,
-    approval_ms: i64,
+    rules: Rules,
 
     // What the log says.
     next_position: i64,
@@ -122,6 +172,11 @@ pub struct Run {
     failures: u32,
     output: String,
     calls: Vec<OpenCall>,
+    skills: Vec<String>,
+    children_asked_for: u32,
+    /// Of the sub-agents that have ended.
+    children_total: RunTotal,
+    reviews: Reviews,
     /// How the last turn ends the run, if it does.
     verdict: Option<Ending>,
 
@@ -129,12 +184,13 @@ pub struct Run {
     now_ms: i64,
     /// When the run would have begun, had it never waited.
     began_ms: i64,
-    total: RunTotal,
-    is_settling: bool,
+    own_total: RunTotal,
+    open_settlements: u32,
     attempts_made: i64,
     attempt: Attempt,
     /// No hold is asked for before this time.
     not_before_ms: i64,
+    hold_wanted_since_ms: i64,
     /// Why the run must end early.
     stop: Option<Ending>,
     is_leaving: bool,
@@ -144,11 +200,12 @@ pub struct Run {
 
 impl Run {
     /// `log` holds the run's entries so far, the first at `first_position`.
-    pub fn resume(claim: &Claim, first_position: i64, log: &[Entry], approval_ms: i64, now_ms: i64) -> Self {
+    pub fn resume(claim: &Claim, first_position: i64, log: &[Entry], rules: Rules, now_ms: i64) -> Self {
         let mut run = Self {
             id: claim.key.as_ref().map(|key| key.run_id.clone()).unwrap_or_default(),
             epoch: claim.epoch,
-            approval_ms,
+            rules,
+            now_ms,
             next_position: first_position,
             began_ms: now_ms - log.last().map_or(0, |entry| entry.worked_ms),
             ..Self::default()
@@ -157,6 +214,7 @@ impl Run {
         if claim.epoch > 1 {
             let charges = log.iter().filter_map(|entry| match &entry.kind {
                 Some(entry::Kind::Turn(turn)) => Some(turns::charge(turn)),
+                Some(entry::Kind::Result(result)) => Some(calls::fee_charge(result.fee?, true)),
                 _ => None,
             });
             run.bill(Effect::Fence { logged: charges.collect() });
@@ -193,14 +251,29 @@ impl Run {
             message: ending.and_then(|ending| ending.message.clone()),
             output: self.output.clone(),
             pending_approvals: self.pending_approvals().cloned().collect(),
-            usage: self.total.usage,
-            cost_nanos: self.total.cost_nanos,
+            usage: self.total().usage,
+            cost_nanos: self.total().cost_nanos,
+            result: self.reviews.result.clone(),
         }
+    }
+
+    fn total(&self) -> RunTotal {
+        let mut usage = self.own_total.usage.unwrap_or_default();
+        usage += self.children_total.usage.unwrap_or_default();
+        RunTotal { usage: Some(usage), cost_nanos: self.own_total.cost_nanos + self.children_total.cost_nanos }
     }
 
     fn absorb(&mut self, input: Input) {
         match input {
-            Input::Settled(total) => (self.total, self.is_settling) = (total, false),
+            Input::Settled(total, warnings) => {
+                self.open_settlements -= 1;
+                // Answers can overtake each other, and a total only grows.
+                if total.cost_nanos >= self.own_total.cost_nanos {
+                    self.own_total = total;
+                }
+                warnings.into_iter().for_each(|warning| self.append(entry::Kind::BudgetWarning(warning)));
+            }
+            Input::Reviewed(review) => self.on_review(review),
             Input::Held(admission) => self.on_held(admission),
             Input::Replied(reply) => self.on_reply(*reply),
             Input::Answered { call_id, outcome } => self.on_answer(call_id, outcome),
@@ -227,7 +300,7 @@ impl Run {
         if !self.is_leaving {
             self.dispatch_calls();
         }
-        if self.is_settling {
+        if self.open_settlements > 0 {
             return;
         }
         let ending = self.ending();
@@ -238,19 +311,23 @@ impl Run {
             Some(ending) => self.end(ending),
             None if self.is_leaving => self.next.is_last = true,
             None if !self.calls.is_empty() => self.park_if_only_people_are_left(),
+            None if self.awaits_review() => self.ask_for_review(),
             None => self.ask_for_hold(),
         }
     }
 
     fn ending(&self) -> Option<Ending> {
+        if self.awaits_review() {
+            return self.stop.clone();
+        }
         let turn_cap = || (self.turns_kept >= self.caps.max_turns).then(|| Ending::stopped("max_turns"));
         self.calls.is_empty().then(|| self.verdict.clone().or_else(|| self.stop.clone()).or_else(turn_cap))?
     }
 
     fn end(&mut self, ending: Ending) {
         let Ending { status, reason, message } = ending.clone();
-        let RunTotal { usage, cost_nanos } = self.total;
-        self.append(entry::Kind::Ended(RunEnded { status: status.into(), reason, message, usage, cost_nanos }));
+        let (RunTotal { usage, cost_nanos }, result) = (self.total(), self.reviews.result.clone());
+        self.append(entry::Kind::Ended(RunEnded { status: status.into(), reason, message, usage, cost_nanos, result }));
         (self.verdict, self.attempt, self.next.is_last) = (Some(ending), Attempt::Over, true);
     }
 
@@ -265,17 +342,20 @@ impl Run {
     fn fold(&mut self, kind: &entry::Kind) {
         self.next_position += 1;
         match kind {
-            entry::Kind::Started(started) => self.caps = started.caps.unwrap_or_default(),
+            entry::Kind::Started(started) => {
+                (self.caps, self.skills) = (started.caps.unwrap_or_default(), Vec::from_iter(started.skill.clone()));
+            }
             entry::Kind::Turn(turn) => self.fold_turn(turn),
-            entry::Kind::Approval(approval) => self.fold_approval(approval),
+            entry::Kind::Question(question) => self.fold_question(question),
             entry::Kind::Decision(decision) => self.fold_decision(decision),
-            entry::Kind::Result(result) => self.calls.retain(|call| call.id() != result.call_id),
-            entry::Kind::Ended(_) => {}
+            entry::Kind::Result(result) => self.fold_result(result),
+            entry::Kind::Review(review) => self.fold_review(review),
+            entry::Kind::BudgetWarning(_) | entry::Kind::Ended(_) => {}
         }
     }
 
     fn bill(&mut self, effect: Effect) {
-        self.is_settling = true;
+        self.open_settlements += 1;
         self.next.effects.push(effect);
     }
 

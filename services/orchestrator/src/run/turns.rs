@@ -1,6 +1,5 @@
 //! The machine's dealings with the model: hold, ask, log the attempt, settle.
 
-use super::calls::OpenCall;
 use super::{Admission, Effect, Ending, Reply, Run};
 use caravan_proto::billing::{Budget, Charge, hold_response::Outcome};
 use caravan_proto::conversations::{RunStatus, Turn, TurnEnd, block, entry};
@@ -8,8 +7,9 @@ use caravan_proto::conversations::{RunStatus, Turn, TurnEnd, block, entry};
 const MAX_RETRIES: u32 = 4;
 const FIRST_RETRY_MS: i64 = 500;
 const MAX_RETRY_AFTER_MS: i64 = 60_000;
-const FIRST_HOLD_WAIT_MS: i64 = 25;
-const MAX_HOLD_WAIT_MS: i64 = 1000;
+const PAUSE_POLL_MS: i64 = 500;
+/// One failure may be bad luck, and the fallback is the second choice.
+const RETRIES_BEFORE_FALLBACK: u32 = 1;
 
 /// Reasons of logged attempts that the machine itself gives.
 const CANCELLED: &str = "cancelled";
@@ -19,13 +19,9 @@ const HANDED_OVER: &str = "handed_over";
 pub(super) enum Attempt {
     #[default]
     None,
-    Holding {
-        refusals: u32,
-    },
+    Holding,
     /// A hold was asked for and not given. A repeat of the request may have been, so it is settled all the same.
-    Unheld {
-        refusals: u32,
-    },
+    Unheld,
     Streaming {
         lowered_by: Budget,
         is_interrupted: bool,
@@ -40,15 +36,15 @@ pub(super) fn charge(turn: &Turn) -> Charge {
         attempt: turn.attempt,
         usage: turn.usage,
         estimated: turn.usage_estimated,
-        ..Charge::default()
+        cache_write_1h_tokens: turn.cache_write_1h_tokens,
+        is_call_charged: false,
     }
 }
 
 fn limit_reason(budget: Budget) -> &'static str {
     match budget {
-        Budget::Unspecified => "max_tokens",
         Budget::Run => "max_cost",
-        Budget::User | Budget::Tenant => "budget_exhausted",
+        Budget::User | Budget::Tenant | Budget::Unspecified => "budget_exhausted",
     }
 }
 
@@ -57,15 +53,19 @@ impl Run {
         if self.now_ms < self.not_before_ms {
             return;
         }
-        let refusals = if let Attempt::Unheld { refusals } = self.attempt { refusals } else { 0 };
-        self.attempts_made += i64::from(self.attempt == Attempt::None);
-        self.attempt = Attempt::Holding { refusals };
-        self.next.effects.push(Effect::Hold { attempt: self.attempts_made });
+        if std::mem::replace(&mut self.attempt, Attempt::Holding) == Attempt::None {
+            (self.attempts_made, self.hold_wanted_since_ms) = (self.attempts_made + 1, self.now_ms);
+        }
+        self.next
+            .effects
+            .push(Effect::Hold { attempt: self.attempts_made, waiting_since_ms: self.hold_wanted_since_ms });
     }
 
     pub(super) fn on_held(&mut self, admission: Admission) {
-        let Attempt::Holding { refusals } = self.attempt else { return };
-        self.attempt = Attempt::Unheld { refusals: refusals + 1 };
+        if self.attempt != Attempt::Holding {
+            return;
+        }
+        self.attempt = Attempt::Unheld;
         match admission {
             Admission::Billing(Outcome::Granted(_)) if self.stop.is_some() || self.is_leaving => {}
             Admission::Billing(Outcome::Granted(grant)) => {
@@ -73,9 +73,10 @@ impl Run {
                 let turn = self.turns_kept + 1;
                 self.next.effects.push(Effect::AskModel { turn, max_output_tokens: grant.max_output_tokens });
             }
-            Admission::Billing(Outcome::Crowded(_)) | Admission::Paused => {
-                self.wait((FIRST_HOLD_WAIT_MS << refusals.min(8)).min(MAX_HOLD_WAIT_MS));
-            }
+            // Billing has done the waiting.
+            Admission::Billing(Outcome::Crowded(_)) => {}
+            Admission::Paused => self.wait(PAUSE_POLL_MS),
+            Admission::Fenced => (self.attempt, self.next.is_last) = (Attempt::Over, true),
             Admission::Billing(Outcome::Exhausted(budget)) => {
                 self.stop.get_or_insert(Ending::stopped(limit_reason(budget.try_into().unwrap_or(Budget::Tenant))));
             }
@@ -92,27 +93,37 @@ impl Run {
                 }
                 true
             }
-            Attempt::Holding { .. } | Attempt::Over => true,
-            Attempt::None | Attempt::Unheld { .. } => false,
+            // Billing may keep a request waiting for seconds. Settling it ends the wait.
+            Attempt::Holding => self.stop.is_none() && !self.is_leaving,
+            Attempt::Over => true,
+            Attempt::None | Attempt::Unheld => false,
         }
     }
 
     /// Settles, for nothing, a hold that will not be used. Returns whether there was one.
     pub(super) fn give_up_hold(&mut self) -> bool {
-        let was_asked_for = matches!(std::mem::take(&mut self.attempt), Attempt::Unheld { .. });
+        let was_asked_for = matches!(std::mem::take(&mut self.attempt), Attempt::Holding | Attempt::Unheld);
         if was_asked_for {
             self.bill(Effect::Settle(Charge { epoch: self.epoch, attempt: self.attempts_made, ..Charge::default() }));
         }
         was_asked_for
     }
 
-    pub(super) fn on_reply(&mut self, Reply { turn, retry_after_ms }: Reply) {
+    pub(super) fn on_reply(&mut self, Reply { turn, retry_after_ms, may_fall_back }: Reply) {
         let Attempt::Streaming { lowered_by, .. } = std::mem::take(&mut self.attempt) else { return };
         let mut turn = Turn { number: self.turns_kept + 1, epoch: self.epoch, attempt: self.attempts_made, ..turn };
         match (turn.end(), &self.stop) {
             (TurnEnd::Interrupted, Some(stop)) => turn.reason = stop.reason.as_deref().unwrap_or(CANCELLED).to_owned(),
             (TurnEnd::Interrupted, None) => (turn.end, turn.reason) = (TurnEnd::Broken.into(), HANDED_OVER.to_owned()),
-            (TurnEnd::Cut, _) if turn.reason == "max_tokens" => turn.reason = limit_reason(lowered_by).to_owned(),
+            (TurnEnd::Cut, _) if turn.reason == "max_tokens" && lowered_by != Budget::Unspecified => {
+                turn.reason = limit_reason(lowered_by).to_owned();
+                // What a summary leaves out is lost to the model for good, so a budget must not be what shortens it.
+                turn.summary.iter_mut().for_each(|summary| summary.text.clear());
+            }
+            (end, _) if may_fall_back && (end == TurnEnd::Failed || self.failures >= RETRIES_BEFORE_FALLBACK) => {
+                (turn.end, turn.falls_back) = (TurnEnd::Broken.into(), true);
+            }
+            (TurnEnd::Broken, _) if turn.overflow_tokens > 0 => {}
             (TurnEnd::Broken, _) if self.failures >= MAX_RETRIES => turn.set_end(TurnEnd::Failed),
             (TurnEnd::Broken, _) => match retry_after_ms {
                 Some(delay_ms) => self.not_before_ms = self.now_ms + delay_ms.min(MAX_RETRY_AFTER_MS),
@@ -138,10 +149,13 @@ impl Run {
     }
 
     pub(super) fn fold_turn(&mut self, turn: &Turn) {
-        if turn.is_kept() {
+        if turn.finished_summary().is_some() || turn.falls_back {
+            self.failures = 0;
+            return;
+        } else if turn.is_kept() {
             (self.turns_kept, self.failures, self.output) = (turn.number, 0, turn.text());
-            self.calls = OpenCall::all_of(turn);
-        } else if turn.reason != HANDED_OVER {
+            self.open_calls(turn);
+        } else if turn.reason != HANDED_OVER && turn.overflow_tokens == 0 {
             self.failures += 1;
         }
         self.verdict = match turn.end() {

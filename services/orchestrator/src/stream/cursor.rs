@@ -3,7 +3,9 @@
 use caravan_chassis::money::format_usd;
 use caravan_proto::conversations::{Block, Entry, Run, RunEnded, block, entry};
 use caravan_proto::orchestrator::event::Kind;
-use caravan_proto::orchestrator::{DoneEvent, Event, RunEvent, TextEvent, ToolResultEvent, TurnEvent};
+use caravan_proto::orchestrator::{
+    DoneEvent, Event, FeedbackEvent, ProgressEvent, RunEvent, SummaryEvent, TextEvent, ToolResultEvent, TurnEvent,
+};
 use std::fmt;
 use std::str::FromStr;
 
@@ -19,6 +21,8 @@ pub struct Cursor {
     offset: usize,
     /// Other events sent for the entry at `position`.
     step: usize,
+    /// The stamp of the last `progress` event.
+    progress: i64,
 }
 
 impl Cursor {
@@ -48,16 +52,41 @@ impl Cursor {
                 match other {
                     Some(entry::Kind::Result(result)) => {
                         let (call_id, status, text) = (result.call_id.clone(), result.status, result.text.clone());
-                        let shown = Kind::ToolResult(ToolResultEvent { call_id, status, text });
+                        let child_run_id = result.child.as_ref().map(|child| child.run_id.clone());
+                        let shown = Kind::ToolResult(ToolResultEvent { call_id, status, text, child_run_id });
                         self.steps([shown].into_iter().chain(result.artifact.clone().map(Kind::Artifact)), events);
                     }
-                    Some(entry::Kind::Approval(approval)) => self.steps([Kind::Approval(approval.clone())], events),
+                    Some(entry::Kind::Question(question)) => {
+                        let shown = question.approval.clone().map(|asked| match asked.request {
+                            Some(_) => Kind::InputRequest(asked),
+                            None => Kind::Approval(asked),
+                        });
+                        self.steps(shown, events);
+                    }
+                    Some(entry::Kind::Turn(turn)) => {
+                        self.steps(turn.finished_summary().map(|_| Kind::Summary(SummaryEvent {})), events);
+                    }
+                    Some(entry::Kind::Review(review)) => {
+                        let shown = review.objection().map(|text| Kind::Feedback(FeedbackEvent { text: text.clone() }));
+                        self.steps(shown, events);
+                    }
+                    Some(entry::Kind::BudgetWarning(warning)) => {
+                        self.steps([Kind::BudgetWarning(warning.clone())], events)
+                    }
                     Some(entry::Kind::Ended(ended)) => self.steps([done(ended)], events),
                     _ => {}
                 }
             }
         }
-        *self = Self { position: self.position + 1, turn: self.turn, ..Self::default() };
+        *self = Self { position: self.position + 1, turn: self.turn, progress: self.progress, ..Self::default() };
+    }
+
+    /// Adds a report of progress, unless the reader has had it. Stamps only grow.
+    pub fn progress(&mut self, stamp: i64, report: &ProgressEvent, events: &mut Vec<Event>) {
+        if stamp > self.progress {
+            self.progress = stamp;
+            events.push(self.event(Kind::Progress(report.clone())));
+        }
     }
 
     /// Adds what the reader lacks of an attempt at `position`, finished or not.
@@ -105,14 +134,15 @@ impl Cursor {
 }
 
 fn done(ended: &RunEnded) -> Kind {
-    let RunEnded { status, reason, message, usage, cost_nanos } = ended.clone();
+    let RunEnded { status, reason, message, usage, cost_nanos, result } = ended.clone();
     let (usage, cost_usd) = (Some(usage.unwrap_or_default()), format_usd(cost_nanos));
-    Kind::Done(DoneEvent { status, reason, message, usage, cost_usd })
+    Kind::Done(DoneEvent { status, reason, message, usage, cost_usd, result })
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
-        write!(output, "{}.{}.{}.{}.{}", self.position, self.turn, self.epoch, self.offset, self.step)
+        write!(output, "{}.{}.{}.{}.{}", self.position, self.turn, self.epoch, self.offset, self.step)?;
+        if self.progress > 0 { write!(output, "p{}", self.progress) } else { Ok(()) }
     }
 }
 
@@ -120,8 +150,17 @@ impl FromStr for Cursor {
     type Err = ();
 
     fn from_str(id: &str) -> Result<Self, ()> {
+        let (id, progress) =
+            id.split_once('p').map_or(Ok((id, 0)), |(id, stamp)| Ok((id, stamp.parse().map_err(drop)?)))?;
         let parts: Vec<u32> = id.split('.').map(str::parse).collect::<Result<_, _>>().map_err(drop)?;
         let [position, turn, epoch, offset, step] = parts[..] else { return Err(()) };
-        Ok(Self { position: position.into(), turn, epoch: epoch.into(), offset: offset as usize, step: step as usize })
+        Ok(Self {
+            position: position.into(),
+            turn,
+            epoch: epoch.into(),
+            offset: offset as usize,
+            step: step as usize,
+            progress,
+        })
     }
 }

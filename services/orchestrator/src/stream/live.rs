@@ -1,8 +1,9 @@
 //! What a run's owner keeps in memory for its readers. They pull from it, so a slow one costs the run nothing.
 
 use super::Cursor;
-use caravan_proto::conversations::{Block, CallRequest, Entry, Thinking, block};
-use caravan_proto::orchestrator::Event;
+use caravan_chassis::now_ms;
+use caravan_proto::conversations::{Block, CallRequest, Entry, Thinking, block, entry};
+use caravan_proto::orchestrator::{Event, ProgressEvent};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -20,6 +21,9 @@ struct State {
     /// The turn and the epoch of the attempt that follows them.
     attempt: Option<(u32, i64)>,
     output: Output,
+    /// The latest report of each call that has no result yet, with its stamp. Oldest first.
+    progress: Vec<(i64, ProgressEvent)>,
+    last_stamp: i64,
     is_closed: bool,
 }
 
@@ -35,6 +39,11 @@ impl Live {
     pub fn commit(&self, position: i64, entries: Vec<Entry>) {
         let mut state = self.state.lock();
         state.first_position = position - state.entries.len() as i64;
+        for entry in &entries {
+            if let Some(entry::Kind::Result(result)) = &entry.kind {
+                state.progress.retain(|(_, report)| report.call_id != result.call_id);
+            }
+        }
         state.entries.extend(entries);
         (state.attempt, state.output) = (None, Output::default());
         drop(state);
@@ -58,6 +67,17 @@ impl Live {
         answer
     }
 
+    pub fn report(&self, report: ProgressEvent) {
+        let mut state = self.state.lock();
+        // From the clock, so that a later owner's stamps are greater.
+        let stamp = now_ms().max(state.last_stamp + 1);
+        state.progress.retain(|(_, earlier)| earlier.call_id != report.call_id);
+        state.progress.push((stamp, report));
+        state.last_stamp = stamp;
+        drop(state);
+        self.changed.notify_waiters();
+    }
+
     pub fn close(&self) {
         self.state.lock().is_closed = true;
         self.changed.notify_waiters();
@@ -78,6 +98,7 @@ impl Live {
         if let Some((turn, epoch)) = state.attempt.filter(|_| index == state.entries.len()) {
             cursor.output(turn, epoch, &state.output.blocks, events);
         }
+        state.progress.iter().for_each(|(stamp, report)| cursor.progress(*stamp, report, events));
         Pulled::Nothing
     }
 }

@@ -6,7 +6,7 @@ use crate::Replica;
 use async_stream::{stream, try_stream};
 use caravan_chassis::retry::{backoff, until_answered};
 use caravan_proto::common::Caller;
-use caravan_proto::conversations::{FindRunRequest, StoredRun};
+use caravan_proto::conversations::{FindRunRequest, Run, StoredRun};
 use caravan_proto::orchestrator::{Event, FollowRequest, event::Kind};
 use futures::{Stream, StreamExt};
 use std::pin::pin;
@@ -18,13 +18,14 @@ const FIRST_POLL: Duration = Duration::from_millis(20);
 const MAX_POLL: Duration = Duration::from_secs(1);
 
 /// The events after `after`, or from the start. It ends after `done`, and waits out anything else.
-/// `live` is the memory of a run that has just started here.
+/// `live` is the memory of a run that has just started here. `ends_at` may end it early, while the run has no owner.
 pub fn watch(
     replica: Arc<Replica>,
     caller: Caller,
     mut stored: StoredRun,
     after: Option<Cursor>,
     mut live: Option<Arc<Live>>,
+    ends_at: fn(&Run) -> bool,
 ) -> impl Stream<Item = Result<Event, Status>> {
     try_stream! {
         let (run, mut cursor) = (stored.run.clone().unwrap_or_default(), after.unwrap_or_default());
@@ -59,6 +60,9 @@ pub fn watch(
             let request = FindRunRequest { caller: Some(caller.clone()), run_id: run.id.clone() };
             let find = || async { replica.peers.log().find_run(request.clone()).await };
             stored = until_answered("FindRun", find).await?.run.unwrap_or_default();
+            if stored.run.as_ref().is_some_and(ends_at) {
+                return;
+            }
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The invariants, and a reader who keeps nothing but the last event's id and what is on the screen.
 
-use super::{MAX_TURNS, World};
-use crate::history::{History, Message, is_blank};
+use super::{MAX_TURNS, PRICED, World};
+use crate::history::History;
+use crate::history::tests::assert_valid;
 use crate::run::Effect;
 use crate::stream::Cursor;
 use caravan_proto::common::{CallStatus, Decision};
-use caravan_proto::conversations::{Entry, Mail, ToolResult, Turn, block, entry, mail};
+use caravan_proto::conversations::{Entry, Mail, ToolResult, Turn, entry, mail};
 use caravan_proto::orchestrator::{Event, event::Kind};
 
 #[derive(Default)]
@@ -79,7 +80,8 @@ pub fn before_effect(world: &World, epoch: i64, effect: &Effect) {
             let is_logged = |decision: &Decision| {
                 world.log.iter().any(|entry| entry.kind == Some(entry::Kind::Decision(decision.clone())))
             };
-            assert!(order.decision.as_ref().is_none_or(is_logged), "a decision is not in the log");
+            let mut decisions = order.decision.iter().chain(order.answers.iter().map(|(_, decision)| decision));
+            assert!(decisions.all(is_logged), "a decision is not in the log");
         }
         Effect::Settle(charge) if charge.usage.is_some() => {
             assert!(turns(&world.log).any(|turn| (turn.epoch, turn.attempt) == (charge.epoch, charge.attempt)));
@@ -100,10 +102,18 @@ pub fn at_the_end(world: &World) {
         assert_eq!(times_made, usize::from(is_told), "the log tells of each side effect, and each happened once");
         let is_approved = decision_in(&world.inbox, &call.call_id).is_some_and(|decision| decision.approve);
         assert!(call.tool != "ask" || times_made == 0 || is_approved, "a call ran unapproved");
+        let fee = results[0].fee.map(|fee| world.billing.ledger.get(&(fee.epoch, fee.attempt)));
+        assert!(fee.is_none() || (call.tool == PRICED && is_told), "a call that did nothing was charged");
     }
 
     assert!(!world.billing.holds_anything(), "a late request left money held");
-    assert_eq!(world.ended().unwrap().cost_nanos, world.billing.total().cost_nanos);
+    let children: i64 = results(&world.log).filter_map(|result| Some(result.child.as_ref()?.cost_nanos)).sum();
+    assert_eq!(world.ended().unwrap().cost_nanos, world.billing.total().cost_nanos + children);
+    for (epoch, attempt) in &world.billing.fees_paid {
+        let is_paid_by =
+            |result: &ToolResult| result.fee.is_some_and(|fee| (fee.epoch, fee.attempt) == (*epoch, *attempt));
+        assert_eq!(results(&world.log).filter(|result| is_paid_by(result)).count(), 1, "a fee has no call");
+    }
     for turn in turns(&world.log) {
         assert_eq!(world.billing.ledger[&(turn.epoch, turn.attempt)], turn.usage.unwrap().output_tokens);
     }
@@ -121,32 +131,5 @@ pub fn at_the_end(world: &World) {
 fn next_message_is_valid(log: &[Entry]) {
     let mut history = History::default();
     log.iter().chain(&log[..1]).for_each(|entry| history.push(entry));
-    let (mut open, mut seen) = (Vec::new(), Vec::new());
-    for message in history.messages() {
-        match message {
-            Message::User { results, texts } => {
-                assert!(
-                    results.iter().map(|answer| &answer.provider_id).eq(open.drain(..)),
-                    "results follow their calls"
-                );
-                assert!(results.iter().map(|answer| &answer.text).chain(texts).all(|text| !is_blank(text)));
-            }
-            Message::Assistant(blocks) => {
-                assert!(open.is_empty() && !blocks.is_empty());
-                for block in blocks {
-                    match block {
-                        block::Kind::Text(text) => assert!(!is_blank(text)),
-                        block::Kind::Thinking(thinking) => assert!(!thinking.signature.is_empty()),
-                        block::Kind::Call(call) => {
-                            assert!(!seen.contains(&&call.provider_id), "call ids are unique");
-                            seen.push(&call.provider_id);
-                            open.push(&call.provider_id);
-                        }
-                        block::Kind::Opaque(_) => {}
-                    }
-                }
-            }
-        }
-    }
-    assert!(matches!(history.messages().last(), Some(Message::User { .. })));
+    assert_valid(history.messages());
 }

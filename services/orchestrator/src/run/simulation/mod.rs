@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 const SEEDS: u64 = 10_000;
 const APPROVAL_MS: i64 = 60_000;
 const MAX_TURNS: u32 = 4;
+const PRICED: &str = "book";
 const MAX_MOVES: usize = 20_000;
 
 /// An orchestrator with the run in memory. One whose epoch has passed is stalled, and does not know.
@@ -63,6 +64,7 @@ struct World {
     crash_after_append: Option<usize>,
     /// In a thousand moves.
     fault_rate: u32,
+    reviews_answers: bool,
 }
 
 impl World {
@@ -73,6 +75,7 @@ impl World {
         let started = RunStarted { input: Some("go".into()), caps: Some(caps), ..Default::default() };
         let mut world = Self {
             fault_rate: [0, 5, 40][rng.usize(..3)],
+            reviews_answers: rng.bool(),
             rng,
             now_ms: 0,
             log: vec![Entry { kind: Some(entry::Kind::Started(started)), ..Default::default() }],
@@ -130,7 +133,9 @@ impl World {
             lost_owners: self.lost_owners,
             ..Default::default()
         };
-        let run = Run::resume(&claim, 0, &self.log, APPROVAL_MS, self.now_ms);
+        let has_price = Box::new(|tool: &str| tool == PRICED);
+        let rules = Rules { approval_ms: APPROVAL_MS, reviews_answers: self.reviews_answers, has_price };
+        let run = Run::resume(&claim, 0, &self.log, rules, self.now_ms);
         self.owners.insert(self.epoch, Owner { run, arrived: vec![Input::Mail(self.inbox.clone())], attempt: None });
     }
 
@@ -229,19 +234,30 @@ impl World {
                     self.network.push(Packet::Request { epoch, effect: effect.clone(), is_repeat: true });
                 }
                 let answer = match *effect {
-                    Effect::Hold { attempt } => self.billing.hold((epoch, attempt), &mut self.rng).map(Input::Held),
-                    Effect::Settle(charge) => Some(Input::Settled(self.billing.settle(&charge))),
-                    Effect::Fence { logged } => Some(Input::Settled(self.billing.fence(epoch, &logged))),
-                    Effect::Call(order) => Some(self.tools.call(&order, &mut self.rng)),
-                    Effect::Close(order, if_unsent) => Some(self.tools.close(&order, if_unsent)),
+                    Effect::Hold { attempt, .. } => {
+                        Input::Held(self.billing.hold((epoch, attempt), false, &mut self.rng))
+                    }
+                    Effect::Settle(charge) => Input::Settled(self.billing.settle(&charge), Vec::new()),
+                    Effect::Fence { logged } => Input::Settled(self.billing.fence(epoch, &logged), Vec::new()),
+                    Effect::Call(order) => self.call(epoch, &order),
+                    Effect::Close(order, if_unsent) => self.tools.close(&order, *if_unsent),
+                    Effect::Review { .. } => {
+                        let feedback = self.rng.bool().then(|| "Again.".to_owned());
+                        Input::Reviewed(Review { misses_schema: feedback.is_some(), feedback, ..Default::default() })
+                    }
                     Effect::AskModel { .. } | Effect::Interrupt => unreachable!("the model is not on the network"),
                 };
-                match answer {
-                    _ if is_repeat => {}
-                    Some(input) => self.network.push(Packet::Answer { epoch, input }),
-                    None => drop(self.owners.remove(&epoch)),
-                }
+                self.network.extend((!is_repeat).then_some(Packet::Answer { epoch, input: answer }));
             }
+        }
+    }
+
+    fn call(&mut self, epoch: i64, order: &ToolOrder) -> Input {
+        match order.fee_attempt.map(|attempt| self.billing.hold((epoch, attempt), true, &mut self.rng)) {
+            None | Some(Admission::Billing(hold_response::Outcome::Granted(_))) => {
+                self.tools.call(order, self.now_ms, &mut self.rng)
+            }
+            Some(_) => self.tools.close(order, ToolResult::saying(CallStatus::Denied, "")),
         }
     }
 
@@ -261,7 +277,7 @@ impl World {
                 return Some(owner);
             }
             14..23 => {
-                let tool = ["read", "book", "ask", "ask"][self.rng.usize(..4)].to_owned();
+                let tool = ["read", PRICED, "ask", "ask", "form", "Agent"][self.rng.usize(..6)].to_owned();
                 let malformed = (self.rng.u8(..10) == 0).then(String::new);
                 output.push(block::Kind::Call(CallRequest {
                     tool,
@@ -275,6 +291,7 @@ impl World {
             29..31 => TurnEnd::Broken,
             _ => [TurnEnd::Cut, TurnEnd::Refused, TurnEnd::Failed, TurnEnd::Paused][self.rng.usize(..4)],
         };
+        let may_fall_back = end == TurnEnd::Broken && self.rng.u8(..4) == 0;
         let usage = Some(Usage { output_tokens: self.rng.i64(1..100), ..Default::default() });
         let turn = Turn {
             blocks: output.blocks().to_vec(),
@@ -283,7 +300,7 @@ impl World {
             reason: "max_tokens".into(),
             ..Default::default()
         };
-        owner.arrived.push(Input::Replied(Box::new(Reply { turn, retry_after_ms: None })));
+        owner.arrived.push(Input::Replied(Box::new(Reply { turn, retry_after_ms: None, may_fall_back })));
         Some(owner)
     }
 
@@ -321,7 +338,8 @@ fn every_run_ends_whole_whatever_crashes_repeats_or_comes_late() {
         *endings
             .entry((ended.status(), ended.reason.clone().filter(|_| ended.status() != RunStatus::Failed)))
             .or_default() += 1;
-        plays += 1 + (1..world.appends).map(|append| play(seed, Some(append))).count();
+        (1..world.appends).for_each(|append| drop(play(seed, Some(append))));
+        plays += world.appends;
     }
     println!("{plays} plays of {SEEDS} seeds, which ended: {endings:?}");
     assert_eq!(endings.len(), 8, "the seeds must reach every kind of ending: {endings:?}");

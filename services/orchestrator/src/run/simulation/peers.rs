@@ -1,9 +1,11 @@
-//! Billing and the tools service, reduced to what their contracts promise.
+//! Billing, the tools service and sub-agents, reduced to what their contracts promise.
 
-use crate::run::{Admission, Input, ToolOrder};
+use super::APPROVAL_MS;
+use crate::run::{Admission, Input, Outcome, ToolOrder};
 use caravan_proto::billing::{Budget, Charge, Grant, RunTotal, hold_response};
 use caravan_proto::common::CallStatus;
-use caravan_proto::tools::{ApprovalNeeded, CallResult, call_tool_response::Outcome};
+use caravan_proto::conversations::{Approval, ChildRun, InputRequest, Question, ToolResult};
+use caravan_proto::timestamp;
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,13 +13,18 @@ use std::collections::{BTreeMap, BTreeSet};
 type HoldId = (i64, i64);
 
 const ESTIMATE: i64 = 1000;
+const FEE: i64 = 50_000;
+const CHILD_COST: i64 = 7_000_000;
 
 /// An output token costs one nano-dollar.
 #[derive(Default)]
 pub struct Billing {
-    holds: BTreeSet<HoldId>,
+    /// Whether each is for a tool's price.
+    holds: BTreeMap<HoldId, bool>,
     pub ledger: BTreeMap<HoldId, i64>,
-    fence: HoldId,
+    pub fees_paid: Vec<HoldId>,
+    given_up: BTreeSet<HoldId>,
+    epoch: i64,
 }
 
 impl Billing {
@@ -27,44 +34,46 @@ impl Billing {
 
     /// Whether `epoch` has a hold, or had one until it was fenced.
     pub fn covers(&self, epoch: i64) -> bool {
-        epoch < self.fence.0 || self.holds.iter().any(|hold| hold.0 == epoch)
+        epoch < self.epoch || self.holds.keys().any(|hold| hold.0 == epoch)
     }
 
-    /// `None` if it is fenced.
-    pub fn hold(&mut self, id: HoldId, rng: &mut Rng) -> Option<Admission> {
-        if id < self.fence || self.ledger.contains_key(&id) {
-            return None;
+    pub fn hold(&mut self, id: HoldId, is_fee: bool, rng: &mut Rng) -> Admission {
+        if id.0 < self.epoch || self.ledger.contains_key(&id) || self.given_up.contains(&id) {
+            return Admission::Fenced;
         }
         let granted = hold_response::Outcome::Granted(Grant::default());
-        Some(Admission::Billing(match rng.u8(..40) {
-            _ if self.holds.contains(&id) => granted,
+        Admission::Billing(match rng.u8(..40) {
+            _ if self.holds.contains_key(&id) => granted,
             0 => hold_response::Outcome::Exhausted(Budget::Tenant.into()),
             1..6 => hold_response::Outcome::Crowded(Budget::Tenant.into()),
-            6 => return Some(Admission::Paused),
+            6 => return Admission::Paused,
             _ => {
-                self.holds.insert(id);
+                self.holds.insert(id, is_fee);
                 granted
             }
-        }))
+        })
     }
 
     pub fn settle(&mut self, charge: &Charge) -> RunTotal {
         let id = (charge.epoch, charge.attempt);
-        if self.holds.remove(&id) {
-            self.ledger.insert(id, charge.usage.unwrap_or_default().output_tokens);
-        } else if !self.ledger.contains_key(&id) {
-            self.fence = self.fence.max((id.0, id.1 + 1));
+        match self.holds.remove(&id) {
+            Some(_) if charge.is_call_charged => {
+                self.ledger.insert(id, FEE);
+                self.fees_paid.push(id);
+            }
+            Some(_) => drop(self.ledger.insert(id, charge.usage.unwrap_or_default().output_tokens)),
+            None => drop(self.given_up.insert(id)),
         }
         self.total()
     }
 
     pub fn fence(&mut self, epoch: i64, logged: &[Charge]) -> RunTotal {
-        self.fence = self.fence.max((epoch, 0));
+        self.epoch = self.epoch.max(epoch);
         for charge in logged.iter().filter(|charge| charge.epoch < epoch) {
             self.settle(charge);
         }
-        let left_behind = self.holds.extract_if(..(epoch, 0), |_| true);
-        self.ledger.extend(left_behind.map(|id| (id, ESTIMATE)));
+        let left_behind = self.holds.extract_if(..(epoch, 0), |_, _| true);
+        self.ledger.extend(left_behind.map(|(id, is_fee)| (id, if is_fee { 0 } else { ESTIMATE })));
         self.total()
     }
 
@@ -73,37 +82,61 @@ impl Billing {
     }
 }
 
-/// `read` is read-only, `book` is allowed, and `ask` needs a person.
+/// `read` is read-only, `book` is allowed, `ask` needs a person's leave, `form` asks for input twice, and `Agent` runs a
+/// sub-agent that has two questions.
 #[derive(Default)]
 pub struct Tools {
-    results: BTreeMap<String, CallResult>,
+    results: BTreeMap<String, ToolResult>,
+    child_deadlines: BTreeMap<String, i64>,
     pub side_effects: Vec<String>,
 }
 
 impl Tools {
-    pub fn call(&mut self, order: &ToolOrder, rng: &mut Rng) -> Input {
+    pub fn call(&mut self, order: &ToolOrder, now_ms: i64, rng: &mut Rng) -> Input {
         let call_id = order.request.call_id.clone();
-        let result = |status: CallStatus| CallResult { status: status.into(), ..Default::default() };
+        let result = |status| ToolResult::saying(status, "");
+        let asked = self.questions(order, now_ms);
         let result = match (order.request.tool.as_str(), self.results.get(&call_id), &order.decision) {
             ("read", ..) => result(CallStatus::Ok),
             (_, Some(stored), _) => stored.clone(),
-            ("ask", None, None) => {
-                return Input::Answered { call_id, outcome: Outcome::ApprovalNeeded(ApprovalNeeded::default()) };
+            _ if !asked.is_empty() => {
+                let asked = asked.into_iter().map(|approval| Question { approval: Some(approval), state: Vec::new() });
+                return Input::Answered { call_id, outcome: Outcome::Questions(asked.collect()) };
             }
             (_, None, Some(decision)) if !decision.approve => result(CallStatus::Denied),
-            _ => {
+            (tool, ..) => {
                 self.side_effects.push(call_id);
-                result(if rng.u8(..8) == 0 { CallStatus::Unknown } else { CallStatus::Ok })
+                let child = (tool == "Agent").then(|| ChildRun { cost_nanos: CHILD_COST, ..Default::default() });
+                ToolResult { child, ..result(if rng.u8(..8) == 0 { CallStatus::Unknown } else { CallStatus::Ok }) }
             }
         };
         self.close(order, result)
     }
 
-    pub fn close(&mut self, order: &ToolOrder, if_unsent: CallResult) -> Input {
+    pub fn close(&mut self, order: &ToolOrder, if_unsent: ToolResult) -> Input {
         let call_id = order.request.call_id.clone();
-        Input::Answered {
-            outcome: Outcome::Result(self.results.entry(call_id.clone()).or_insert(if_unsent).clone()),
-            call_id,
+        let result = self.results.entry(call_id.clone()).or_insert(if_unsent).clone();
+        Input::Answered { outcome: Outcome::Result(Box::new(result)), call_id }
+    }
+
+    fn questions(&mut self, order: &ToolOrder, now_ms: i64) -> Vec<Approval> {
+        let call_id = &order.request.call_id;
+        let about = |call_id: String| Approval { call_id, ..Default::default() };
+        match order.request.tool.as_str() {
+            "ask" if order.decision.is_none() => vec![about(call_id.clone())],
+            "form" if order.answers.len() < 2 => {
+                let request = Some(InputRequest::default());
+                vec![Approval { request, ..about(format!("{call_id}.{}", order.answers.len())) }]
+            }
+            "Agent" => {
+                let deadline = *self.child_deadlines.entry(call_id.clone()).or_insert(now_ms + APPROVAL_MS);
+                let is_open =
+                    |id: &String| now_ms < deadline && order.answers.iter().all(|(_, said)| said.call_id != *id);
+                let open = ["a", "b"].map(|below| format!("{call_id}.{below}")).into_iter().filter(is_open);
+                let (agent, expires_at) = (Some("child".to_owned()), Some(timestamp(deadline)));
+                open.map(|id| Approval { agent: agent.clone(), expires_at, ..about(id) }).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }

@@ -1,0 +1,75 @@
+//! What the model is to read of a message: its command expanded, its files, and what hooks add.
+
+use crate::builtins::skill_text;
+use crate::{Replica, output};
+use caravan_chassis::grpc::status::{forbidden, refuse};
+use caravan_chassis::grpc::with_timeout;
+use caravan_chassis::retry::twice;
+use caravan_project::{Callee, HookEvent, Project};
+use caravan_proto::TEXT;
+use caravan_proto::common::Media;
+use caravan_proto::conversations::{GetUploadsRequest, RunStarted};
+use caravan_proto::tools::RunHooksRequest;
+use std::time::Duration;
+use tonic::{Code, Status};
+
+/// A little more than a prompt hook's default time.
+const HOOKS_DEADLINE: Duration = Duration::from_secs(35);
+
+pub(super) fn expand_command(project: &Project, started: &mut RunStarted) -> Result<(), Status> {
+    let Some(expansion) = project.expand_command(started.input()) else { return Ok(()) };
+    let name = &expansion.skill.name;
+    if project.permissions.denies(Callee::Skill(name)) {
+        return Err(forbidden(format!("a rule denies `/{name}`")));
+    }
+    // A command whose file is empty would leave the model nothing to answer.
+    let text = Some(skill_text(expansion.skill, expansion.text)).filter(|text| !crate::history::is_blank(text));
+    (started.prompt, started.skill) = (text, Some(name.clone()));
+    Ok(())
+}
+
+pub(super) fn ask_for_schema(started: &mut RunStarted) {
+    started.notes.extend(started.output_schema.as_deref().map(output::instruction));
+}
+
+pub(super) async fn attach(replica: &Replica, started: &mut RunStarted, ids: Vec<String>) -> Result<(), Status> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let request = GetUploadsRequest { caller: started.caller.clone(), ids };
+    let files = twice(|| async { replica.peers.log().get_uploads(request.clone()).await }).await?.files;
+    let (texts, media): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.media_type == TEXT);
+    started.attachments = media.iter().chain(&texts).map(Into::into).collect();
+    started.notes.extend(texts.iter().map(|Media { name, data, .. }| {
+        format!("<file name={name:?}>\n{}\n</file>", String::from_utf8_lossy(data).trim_start_matches('\u{feff}'))
+    }));
+    started.media = media;
+    Ok(())
+}
+
+/// Before anything is stored, so that a blocked message, which may hold a secret, is kept nowhere.
+pub(super) async fn run_hooks(
+    replica: &Replica,
+    started: &mut RunStarted,
+    events: Vec<HookEvent>,
+    [conversation_id, run_id]: [&str; 2],
+) -> Result<(), Status> {
+    for event in events {
+        let request = RunHooksRequest {
+            caller: started.caller.clone(),
+            agent: started.agent.clone(),
+            conversation_id: conversation_id.to_owned(),
+            run_id: run_id.to_owned(),
+            event: event.into(),
+            text: started.input().to_owned(),
+            stop_hook_active: false,
+        };
+        let ask = || async { replica.peers.bridge().run_hooks(with_timeout(request.clone(), HOOKS_DEADLINE)).await };
+        let answer = twice(ask).await?;
+        if let Some(reason) = answer.block {
+            return Err(refuse(Code::InvalidArgument, "BLOCKED_BY_HOOK", reason));
+        }
+        started.notes.extend(Some(answer.context).filter(|context| !context.is_empty()));
+    }
+    Ok(())
+}
