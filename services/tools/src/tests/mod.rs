@@ -143,8 +143,13 @@ fn again(call: &Call) -> Call {
 }
 
 fn decided(call: &Call, decider: &str, approve: bool, reason: &str) -> Call {
-    let decision =
-        Decision { call_id: call.call_id.clone(), approve, reason: reason.into(), decider: Some(person(decider)) };
+    let decision = Decision {
+        call_id: call.call_id.clone(),
+        approve,
+        reason: reason.into(),
+        decider: Some(person(decider)),
+        content: None,
+    };
     Call { decision: Some(decision), ..call.clone() }
 }
 
