@@ -24,6 +24,9 @@ pub enum Command {
     Admin(AdminArgs),
     /// Run one of the built-in MCP servers
     Mcp(McpArgs),
+    /// Run one of the built-in hooks, on the event in standard input
+    #[command(subcommand)]
+    Hook(crate::hook::Hook),
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod cli;
 mod data;
+mod hook;
 mod host;
 mod signals;
 mod terminal;
@@ -33,6 +34,7 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => return terminal::run(args).await,
         Command::Chat(args) => return terminal::chat(args).await,
+        Command::Hook(hook) => return hook::run(hook),
         Command::Admin(args) => terminal::admin(args).await?,
         Command::Up(args) => host::up(args).await?,
         Command::Serve(args) => host::serve(args).await?,

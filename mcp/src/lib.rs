@@ -1,5 +1,6 @@
 //! Caravan's own MCP servers. Each is a few tools on the shared [`kit`], and runs on stdio or Streamable HTTP.
 
+mod docs;
 mod duffel;
 mod flights;
 mod geo;
@@ -8,17 +9,22 @@ mod kit;
 mod money;
 mod open_meteo;
 mod party;
+mod secrets;
 #[cfg(test)]
 mod tests;
+mod trip;
 mod weather;
 
 use std::io;
 use std::net::SocketAddr;
 
+use include_dir::Dir;
+
 use self::kit::{Server, Settings};
+pub use self::secrets::secret_in;
 
 /// The servers that [`serve`] can run.
-pub const NAMES: &[&str] = &["flights", "hotels", "weather"];
+pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -32,16 +38,19 @@ pub enum ServeError {
     Listen(SocketAddr, #[source] io::Error),
     #[error("could not set up the HTTP client")]
     Client(#[source] reqwest::Error),
+    #[error("could not set up the index of the documents")]
+    Index(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("the MCP session failed")]
     Session(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
 
-/// Runs a server with the settings in the process's environment.
+/// Runs a server with the settings in the process's environment. `apps` holds the built-in apps, whose files a
+/// server may be asked to read.
 ///
 /// With no address it speaks on stdio, writes nothing else to stdout, and returns when stdin closes. With one, it
 /// serves Streamable HTTP at `/mcp` until it is dropped.
-pub async fn serve(name: &str, listen: Option<SocketAddr>) -> Result<(), ServeError> {
-    let settings = Settings::of_process();
+pub async fn serve(name: &str, listen: Option<SocketAddr>, apps: &'static Dir<'static>) -> Result<(), ServeError> {
+    let settings = Settings::of_process(apps);
     let server = build(name, &settings)?;
     match listen {
         None => kit::stdio::serve(server, rmcp::transport::io::stdio_pipes()).await,
@@ -54,6 +63,8 @@ fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
         "flights" => flights::server(settings),
         "hotels" => hotels::server(settings),
         "weather" => weather::server(settings),
+        "docs" => docs::server(settings),
+        "trip" => trip::server(settings),
         _ => Err(ServeError::Unknown(name.to_owned())),
     }
 }

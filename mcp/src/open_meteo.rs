@@ -57,7 +57,8 @@ pub(crate) struct Place {
     pub name: String,
     #[serde(flatten)]
     pub point: Point,
-    timezone: Option<String>,
+    pub timezone: Option<String>,
+    pub population: Option<u64>,
     admin1: Option<String>,
     country: Option<String>,
 }

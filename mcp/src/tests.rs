@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use caravan_chassis::http_server;
-use caravan_sim::{Duffel, OpenMeteo};
+use caravan_sim::{Duffel, OpenMeteo, Reference};
 use jiff::Timestamp;
 use jiff::civil::{Date, date};
 use rmcp::RoleClient;
@@ -26,11 +26,16 @@ pub(crate) struct Client(pub Arc<RunningService<RoleClient, ()>>, pub &'static s
 pub(crate) struct Providers {
     pub duffel: Duffel,
     open_meteo: OpenMeteo,
+    reference: Reference,
 }
 
 impl Providers {
     pub(crate) async fn start() -> Self {
-        Self { duffel: Duffel::start_on(TODAY).await.unwrap(), open_meteo: OpenMeteo::start_on(TODAY).await.unwrap() }
+        Self {
+            duffel: Duffel::start_on(TODAY).await.unwrap(),
+            open_meteo: OpenMeteo::start_on(TODAY).await.unwrap(),
+            reference: Reference::start_on(TODAY).await.unwrap(),
+        }
     }
 
     /// A server that reaches only these. `variables` replace the usual ones.
@@ -40,7 +45,9 @@ impl Providers {
             ("DUFFEL_BASE_URL", self.duffel.url()),
             ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
         ];
-        Client::of(name, &[&usual, variables].concat()).await
+        let others = self.reference.env();
+        let others = others.each_ref().map(|(name, url)| (*name, url.as_str()));
+        Client::of(name, &[&usual, &others, variables].concat()).await
     }
 }
 
@@ -137,9 +144,9 @@ pub(crate) fn with(mut base: Value, changes: Value) -> Value {
     base
 }
 
-#[tokio::test]
-async fn an_unknown_name_lists_the_servers() {
-    let error = crate::serve("trains", None).await.unwrap_err();
+#[test]
+fn an_unknown_name_lists_the_servers() {
+    let error = build("trains", &Settings::of(&[])).err().unwrap();
     assert_has(error, "there is no MCP server named `trains`: choose from flights, hotels");
 }
 
@@ -173,7 +180,7 @@ fn unexplained(schema: &Value) -> Vec<String> {
 #[tokio::test]
 async fn every_tool_is_described_annotated_and_bounded() {
     let (providers, folder) = (Providers::start().await, tempfile::tempdir().unwrap());
-    let variables = [("DOCS_INDEX_PATH", folder.path().to_str().unwrap()), ("WIKI_URL", providers.duffel.url())];
+    let variables = [("DOCS_INDEX_PATH", folder.path().to_str().unwrap())];
     for name in NAMES {
         let mut readers = Vec::new();
         for tool in providers.client(name, &variables).await.0.list_all_tools().await.unwrap() {

@@ -2,7 +2,7 @@
 
 use crate::node::{Node, Shape};
 use crate::reader::Reader;
-use crate::{Place, folder};
+use crate::{Folder, Place, folder};
 use std::path::PathBuf;
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -110,7 +110,12 @@ impl Home {
     /// The project's folder and this one, for `${CLAUDE_PROJECT_DIR}` and `${CLAUDE_PLUGIN_ROOT}`.
     pub fn roots(&self, reader: &Reader) -> Roots {
         let project = reader.folder.path().and_then(|path| std::path::absolute(path).ok()).unwrap_or(".".into());
-        Roots { plugin: if self.folder.is_empty() { project.clone() } else { project.join(&self.folder) }, project }
+        let plugin = if self.folder.is_empty() { project.clone() } else { project.join(&self.folder) };
+        let built_in = match reader.folder {
+            Folder::BuiltIn(app) => Some(app.path().display().to_string()),
+            Folder::Disk(_) => None,
+        };
+        Roots { project, plugin, built_in }
     }
 }
 
@@ -118,6 +123,8 @@ impl Home {
 pub struct Roots {
     pub project: PathBuf,
     pub plugin: PathBuf,
+    /// The app's name, if it has no folder on disk.
+    pub(crate) built_in: Option<String>,
 }
 
 /// Something that is called by name, and that has a second name from its file.

@@ -62,12 +62,14 @@ impl ServerEntry {
     /// A failure costs only this server.
     pub fn resolve(&self, environment: &Environment) -> Result<Transport, EntryError> {
         let variables = Variables { environment, roots: &self.roots };
+        // With this, our own servers find a built-in app's files in the binary.
+        let built_in = self.roots.built_in.clone().map(|app| ("CARAVAN_BUILT_IN_APP".to_owned(), app));
         let required = |value: &Option<String>, key| variables.expand(value.as_ref().ok_or(EntryError::Missing(key))?);
         match self.kind.as_deref().unwrap_or(if self.url.is_some() { "http" } else { "stdio" }) {
             "stdio" => Ok(Transport::Stdio {
                 command: required(&self.command, "command")?,
                 args: self.args.iter().map(|arg| variables.expand(arg)).collect::<Result<_, _>>()?,
-                env: variables.expand_values(&self.env)?,
+                env: variables.expand_values(&self.env)?.into_iter().chain(built_in).collect(),
                 cwd: self.cwd.as_ref().map(|cwd| variables.expand(cwd)).transpose()?,
             }),
             "http" | "streamable-http" | "streamable_http" | "streamablehttp" => Ok(Transport::Http {

@@ -52,7 +52,7 @@ impl Variables<'_> {
     }
 
     pub fn value(&self, name: &str, default: Option<&str>) -> Result<String, EntryError> {
-        let Roots { project, plugin } = self.roots;
+        let Roots { project, plugin, .. } = self.roots;
         let name = match name {
             "CLAUDE_PROJECT_DIR" | "workspaceFolder" => return Ok(project.display().to_string()),
             "CLAUDE_PLUGIN_ROOT" => return Ok(plugin.display().to_string()),

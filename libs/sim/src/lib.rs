@@ -7,6 +7,7 @@ mod demo;
 mod duffel;
 mod model;
 mod open_meteo;
+mod reference;
 mod server;
 mod world;
 
@@ -14,3 +15,4 @@ pub use demo::Demo;
 pub use duffel::{Duffel, Mishap};
 pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
 pub use open_meteo::OpenMeteo;
+pub use reference::Reference;

@@ -79,6 +79,14 @@ impl Spot {
         })
     }
 
+    pub(crate) fn named(english: &str) -> Option<Self> {
+        Self::all().find(|spot| spot.name.eq_ignore_ascii_case(english))
+    }
+
+    pub(crate) fn sights(self) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |spot| !spot.is_town && spot.km_to(self) < 15.0)
+    }
+
     pub(crate) fn km_to(self, other: Self) -> f64 {
         km((self.latitude, self.longitude), (other.latitude, other.longitude))
     }

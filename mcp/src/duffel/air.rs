@@ -18,6 +18,7 @@ use crate::party::{CHILD_AGE_MAX, Headcount, Party};
 
 /// How long Duffel waits for airlines. With the requests around it, a search fits in a tool call's 60 s.
 const SUPPLIER_TIMEOUT_MS: &str = "20000";
+pub(crate) const PAGE_SIZE_MAX: u8 = 200;
 const PLACES_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 /// A search, between IATA codes.
@@ -142,6 +143,7 @@ pub(crate) struct Stop {
 
 #[derive(Deserialize)]
 struct Seat {
+    cabin_class: Option<Value>,
     baggages: Option<Vec<Baggage>>,
 }
 
@@ -196,6 +198,12 @@ impl Fare {
     /// `None` sorts first, so one flight with no stated allowance makes the whole unknown.
     pub(crate) fn checked_bags(&self) -> Option<u8> {
         self.segments().map(Segment::checked_bags).min().flatten()
+    }
+
+    /// The highest on any flight, which is the one that was searched for.
+    pub(crate) fn cabin(&self) -> Cabin {
+        let cabin = |it: &Segment| Cabin::deserialize(it.passengers.as_ref()?.first()?.cabin_class.as_ref()?).ok();
+        self.segments().filter_map(cabin).max_by_key(|cabin| *cabin as u8).unwrap_or_default()
     }
 
     pub(crate) fn headcount(&self) -> Headcount {

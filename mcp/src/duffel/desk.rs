@@ -231,6 +231,12 @@ impl Desk {
         }
     }
 
+    pub(crate) async fn read_confirmed<B: Booking>(&self, call: &Call, id: &str) -> Result<B, ToolError> {
+        let booking: B = self.read(call, id).await?;
+        ToolError::unless(!booking.is_cancelled(), "This booking was cancelled. Take it out, or replace it.")?;
+        Ok(booking)
+    }
+
     /// Settles a cancellation that was sent, by reading the booking if the answer left any doubt.
     pub(crate) async fn cancelled<B: Booking>(
         &self,

@@ -13,6 +13,7 @@ use crate::kit::{Caller, Failure};
 use crate::money::Money;
 use crate::party::{Headcount, Party};
 
+pub(crate) const NON_REFUNDABLE: &str = "non-refundable";
 const NOT_ENABLED: &str = "stays_not_enabled";
 
 /// What a search result, a quote and a booking have in common.
@@ -151,7 +152,7 @@ impl Rate {
             format!("refund of {} {} until {} UTC", step.refund_amount, step.currency, step.before.strftime("%F %R"))
         };
         let steps: Vec<_> = self.deadlines(now).map(step).collect();
-        if steps.is_empty() { "non-refundable".to_owned() } else { format!("{}, then none", steps.join(", ")) }
+        if steps.is_empty() { NON_REFUNDABLE.to_owned() } else { format!("{}, then none", steps.join(", ")) }
     }
 
     fn deadlines(&self, now: Timestamp) -> impl Iterator<Item = &Deadline> {

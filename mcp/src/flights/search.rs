@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Source;
 use super::offers::{Offer, shortlist};
 use super::places::{self, Resolved};
-use crate::duffel::air::{Cabin, Fare, Query};
+use crate::duffel::air::{Cabin, Fare, PAGE_SIZE_MAX, Query};
 use crate::kit::schema::{IsoDate, Line, number};
 use crate::kit::{Call, Limit, Tool, ToolError, looks_up, size};
 use crate::open_meteo::OpenMeteo;
@@ -18,8 +18,6 @@ use crate::party::{CHILD_AGE_MAX, PARTY_MAX, Party};
 
 /// One schedule is sold as several fares, so a page must be far longer than the list that is shown.
 const PAGE_SIZE: u8 = 50;
-/// The lowest fares have no bags, so a search for bags reads the most that Duffel gives.
-const PAGE_SIZE_MAX: u8 = 200;
 pub(super) const NONE_FOUND: &str = "No flights were found. Try other dates, a nearby airport or more connections.";
 const AMADEUS_ONLY: &str = "These offers come from Amadeus, and cannot be booked or read again. In an itinerary, \
     enter them as transport with an estimated cost.";
@@ -183,6 +181,7 @@ impl SearchFlights {
     }
 
     async fn fares(&self, call: &Call, query: &Query, sorts: &[&str], bags: u8) -> Result<Vec<Fare>, ToolError> {
+        // The lowest fares have no bags.
         let size = if bags > 0 { PAGE_SIZE_MAX } else { PAGE_SIZE };
         let pages: Vec<_> = sorts.iter().map(|sort| (*sort, size)).collect();
         let mut fares = match &self.source {

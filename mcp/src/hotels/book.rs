@@ -37,7 +37,7 @@ impl HotelBooking {
             status: booking.status(),
             reference: booking.reference.clone(),
             hotel: Hotel::of(&booking.stay),
-            terms: booking.stay.rates().next().map(|rate| Terms::new(rate, now)),
+            terms: booking.stay.rates().next().map(|rate| Terms::new(rate, &rate.1.charges, now)),
             if_cancelled: (!booking.is_cancelled()).then(|| refund(booking, now)),
             note,
         }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::duffel::Desk;
-use crate::duffel::stays::{Charges, Rate, Stay};
+use crate::duffel::stays::{Charges, Quote, Rate, Stay};
 use crate::kit::schema::Id;
 use crate::kit::{Call, Limit, Tool, ToolError, looks_up, size};
 use crate::money::Money;
@@ -22,7 +22,7 @@ pub(super) struct GetHotelRates(pub Arc<Desk>);
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Input {
-    /// From search_hotels. Example: "srr_0000ASVBuJVLdmqtZDJ4ca".
+    /// From search_hotels; or a `rate_id`, to re-price that one rate. Example: "srr_0000ASVBuJVLdmqtZDJ4ca".
     #[schemars(with = "Id")]
     result_id: String,
     /// Only rates with a full refund if cancelled now. Example: true.
@@ -82,14 +82,24 @@ impl Tool for GetHotelRates {
     }
 
     async fn run(&self, input: Input, call: &Call) -> Result<Rates, ToolError> {
-        let stay = self.0.duffel.rates(&input.result_id).await?;
+        let (duffel, id) = (&self.0.duffel, &input.result_id);
+        let (stay, quoted) = if id.starts_with("rat_") {
+            duffel.quote(id).await.map(|Quote { stay, charges }| (stay, Some(charges)))?
+        } else {
+            (duffel.rates(id).await?, None)
+        };
         let is_wanted = |rate: &Rate| !input.free_cancellation || rate.refund_at(call.now) == rate.charges.total();
-        let mut found: Vec<_> = stay.rates().filter(|(_, rate)| is_wanted(rate)).collect();
+        let mut found: Vec<_> =
+            if quoted.is_some() { stay.rate(id).into_iter().collect() } else { stay.rates().collect() };
+        found.retain(|(_, rate)| is_wanted(rate));
         found.sort_by_key(|(_, rate)| (!rate.is_payable(), rate.charges.total().amount));
-        let offered = found.iter().take(input.limit.0).map(|&(room, rate)| Offered {
-            rate_id: rate.id.clone(),
-            summary: rate.is_payable().then(|| summary(&stay, (room, rate), &rate.charges, call.now)),
-            terms: Terms::new((room, rate), call.now),
+        let offered = found.iter().take(input.limit.0).map(|&(room, rate)| {
+            let (rate_id, charges) = quoted.as_ref().map_or((&rate.id, &rate.charges), |charges| (id, charges));
+            Offered {
+                rate_id: rate_id.clone(),
+                summary: rate.is_payable().then(|| summary(&stay, (room, rate), charges, call.now)),
+                terms: Terms::new((room, rate), charges, call.now),
+            }
         });
         let note = if found.is_empty() { Some("It has no such rates. Try another hotel.") } else { None };
         let mut rates =
@@ -112,19 +122,19 @@ impl Hotel {
 }
 
 impl Terms {
-    pub(super) fn new((room, rate): (&str, &Rate), now: Timestamp) -> Self {
+    pub(super) fn new((room, rate): (&str, &Rate), charges: &Charges, now: Timestamp) -> Self {
         let conditions = rate.conditions.iter().flatten();
         let conditions = conditions.map(|it| it.title.iter().chain(&it.description).cloned().collect::<Vec<_>>());
         let conditions = conditions.map(|parts| parts.join(": ")).collect::<Vec<_>>().join(" ");
         let shown = size::within(&conditions, CONDITIONS_TOKENS_MAX);
         let cut = if shown.len() < conditions.len() { "… [cut: the hotel has more conditions]" } else { "" };
-        let Money { amount: total, currency } = rate.charges.total();
+        let Money { amount: total, currency } = charges.total();
         Self {
             room: room.to_owned(),
             board: rate.board_type.clone(),
             total,
             currency,
-            due_at_hotel: due(rate.charges.due_at_hotel()),
+            due_at_hotel: due(charges.due_at_hotel()),
             cancellation: rate.cancellation_terms(now),
             conditions: (!conditions.is_empty()).then(|| format!("{shown}{cut}")),
         }

@@ -92,6 +92,8 @@ async fn rates_state_their_terms_and_one_that_needs_a_card_cannot_be_booked() {
     providers.duffel.raise_prices(1);
     assert_has(client.failure(BOOK, order(&rates[0])).await, "The amount is now");
     assert_eq!(providers.duffel.booking_requests().len(), 0);
+    let repriced = client.output(RATES, json!({"result_id": rates[0]["rate_id"]})).await;
+    assert_eq!(client.output(BOOK, order(&repriced["rates"][0])).await["status"], "confirmed");
 }
 
 #[tokio::test]

@@ -59,7 +59,8 @@ impl Server {
             is_read_only: settings.is_read_only(),
             mutations: Mutations::new(per_minute.unwrap_or(MUTATIONS_PER_MINUTE)),
             access: Access::anonymous(),
-            clock: Timestamp::now,
+            // Results quote the time, and its fractions would only cost tokens.
+            clock: || Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use include_dir::Dir;
 use reqwest::Url;
 
 use crate::ServeError;
@@ -12,7 +13,10 @@ const HIDDEN_BYTES_MIN: usize = 6;
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 /// Reads secrets, so it has no `Debug`.
-pub(crate) struct Settings(Box<Lookup>);
+pub(crate) struct Settings {
+    variable: Box<Lookup>,
+    apps: Option<&'static Dir<'static>>,
+}
 
 /// A key or a token. It can be neither printed nor serialized.
 #[derive(Clone)]
@@ -31,20 +35,25 @@ impl Secret {
 }
 
 impl Settings {
-    pub(crate) fn of_process() -> Self {
-        Self(Box::new(caravan_chassis::env_var))
+    pub(crate) fn of_process(apps: &'static Dir<'static>) -> Self {
+        Self { variable: Box::new(caravan_chassis::env_var), apps: Some(apps) }
     }
 
     #[cfg(test)]
     pub(crate) fn of(variables: &[(&str, &str)]) -> Self {
         let variables: std::collections::HashMap<_, _> =
             variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self(Box::new(move |name| variables.get(name).cloned()))
+        Self { variable: Box::new(move |name| variables.get(name).cloned()), apps: None }
     }
 
     /// An empty variable counts as unset, which is what `${NAME:-}` in `.mcp.json` gives.
     pub(crate) fn get(&self, name: &str) -> Option<String> {
-        self.0(name).filter(|value| !value.is_empty())
+        (self.variable)(name).filter(|value| !value.is_empty())
+    }
+
+    /// The files of the app that started this server, if it is one that has no folder on disk.
+    pub(crate) fn built_in_app(&self) -> Option<&'static Dir<'static>> {
+        self.apps?.get_dir(self.get("CARAVAN_BUILT_IN_APP")?)
     }
 
     /// `expected` completes the sentence "NAME must be".

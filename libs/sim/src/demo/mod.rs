@@ -1,8 +1,14 @@
 //! Demo mode: every simulator at once, with a rule-based planner in place of a model.
 
+mod bookings;
 mod dates;
+mod history;
+mod outline;
 mod planner;
+mod planning;
+mod questions;
 mod report;
+mod russian;
 #[cfg(test)]
 mod tests;
 mod trip;
@@ -11,20 +17,26 @@ use std::io;
 
 use regex::Regex;
 
-use crate::{Duffel, Model, OpenMeteo};
+use crate::{Duffel, Model, OpenMeteo, Reference};
 
 /// The running simulators. They stop when this is dropped.
 pub struct Demo {
     model: Model,
     duffel: Duffel,
     open_meteo: OpenMeteo,
+    reference: Reference,
 }
 
 impl Demo {
     pub async fn start() -> io::Result<Self> {
         let model = Model::start(planner::reply).await?;
         model.keep_last(16);
-        Ok(Self { model, duffel: Duffel::start().await?, open_meteo: OpenMeteo::start().await? })
+        Ok(Self {
+            model,
+            duffel: Duffel::start().await?,
+            open_meteo: OpenMeteo::start().await?,
+            reference: Reference::start().await?,
+        })
     }
 
     /// The variables that point the real clients here. They replace real keys too, so none is ever sent.
@@ -37,10 +49,17 @@ impl Demo {
             ("OPENAI_BASE_URL", &openai_url),
             ("DUFFEL_API_KEY", Duffel::TOKEN),
             ("DUFFEL_BASE_URL", self.duffel.url()),
+            ("AMADEUS_API_KEY", ""),
+            ("AMADEUS_API_SECRET", ""),
             ("OPEN_METEO_API_KEY", ""),
             ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
         ];
-        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+        let variables = variables.map(|(name, value)| (name, value.to_owned())).into_iter().chain(self.reference.env());
+        variables.map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    pub fn duffel(&self) -> &Duffel {
+        &self.duffel
     }
 
     /// The model behind the planner. It keeps only its last few requests.

@@ -1,89 +1,118 @@
-//! Decides each turn of the demo: call the tools, report their results, or say what is needed.
+//! Decides each turn of the demo: what the user wants, and so which tools to call or what to answer.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use jiff::ToSpan;
 use jiff::civil::Date;
-use serde_json::{Value, json};
+use regex::Regex;
+use serde_json::json;
 
-use super::report;
+use super::history::{History, Step, Wanted};
 use super::trip::Trip;
-use crate::world::{Calendar, City};
+use super::{bookings, pattern, planning, questions, russian};
+use crate::world::{Calendar, Spot};
 use crate::{Reply, Request};
 
-pub(super) const FLIGHTS: &str = "search_flights";
-pub(super) const WEATHER: &str = "get_weather";
-
 /// Slow enough to be seen streaming.
-const PACE: Duration = Duration::from_millis(6);
-const ABILITIES: &str = "I am a simulated planner, not a language model. I look up invented flights and weather for \
-    about fifty large cities, from an English message with places and dates. Try \"Lisbon from London, 10-14 May, \
-    two adults\" or \"Paris to Tokyo on 3 March, one way\".";
+const PACE: Duration = Duration::from_millis(3);
+/// Between the user's messages, in the prompt of a sub-agent.
+const SEPARATOR: &str = "\n---\n";
+
+type Errand = fn(&Session) -> Step<String>;
+
+/// The first that matches the user's last message decides. Anything else is about the plan.
+static ERRANDS: LazyLock<[(Regex, Errand); 9]> = LazyLock::new(|| {
+    let errands: [(_, Errand); 9] = [
+        (r"list_bookings|/trip-status|my bookings", bookings::status),
+        (r"^\W*(?:please |yes\W+)?cancel\b", bookings::cancel),
+        (r"\bpolic(?:y|ies)\b|\bper diem\b", questions::policy),
+        (r"\bbook\b(?:\W*$| (?:it|this|that|the|its|hotel|\p{Cyrillic}))", bookings::book),
+        (r"\brefresh\b|\bupdate the prices\b", planning::refresh),
+        (r"\bvisas?\b", questions::visa),
+        (r"\bcompare\b|\bother dates\b", questions::compare),
+        (r"\bconvert\b", questions::convert),
+        (r"\bwhat to see\b|\bguide\b", questions::guide),
+    ];
+    errands.map(|(words, errand)| (pattern(words), errand))
+});
+
+/// All that the planner knows on one turn.
+pub(super) struct Session<'a> {
+    pub history: History<'a>,
+    pub trip: Trip,
+    /// Whether the last message said anything about the trip.
+    pub understood: bool,
+    /// The last message as it was typed, and as the planner reads it.
+    pub typed: &'a str,
+    pub said: String,
+    pub is_russian: bool,
+    messages: Vec<&'a str>,
+}
 
 pub(super) fn reply(request: &Request) -> Reply {
-    let today = today(request);
-    let (mut trip, mut understood) = (Trip::default(), false);
-    for message in request.user_texts() {
-        understood = trip.read(message, today);
-    }
-    // Results that share a message with new text belong to a run that was interrupted.
-    let results = request.results();
-    if !results.is_empty() && request.said().is_empty() {
-        return streamed(&report::write(&results, &gaps(request, &trip)));
-    }
-    if request.tool(FLIGHTS).or(request.tool(WEATHER)).is_none() {
-        return streamed(&format!("This agent has neither {FLIGHTS} nor {WEATHER}, which I need. {ABILITIES}"));
-    }
-    let (true, Some(destination), Some(start)) = (understood, &trip.destination, trip.start) else {
-        let question = match trip.destination {
-            _ if !understood => "I did not understand that.",
-            None => "Where would you like to go?",
-            Some(_) => "On which dates? I found no valid ones.",
-        };
-        return streamed(&format!("{question} {ABILITIES}"));
+    let session = Session::of(request);
+    let asked = ERRANDS.iter().find(|(words, _)| words.is_match(&session.said)).map(|(_, errand)| *errand);
+    let errand = match request.system() {
+        system if system.starts_with("You design routes") => questions::route,
+        _ => asked.unwrap_or(planning::plan),
     };
-
-    let flights = trip.origin.as_ref().map(|origin| (FLIGHTS, flight_search(&trip, origin, destination, start)));
-    let weather = (WEATHER, weather_search(destination, start, trip.end));
-    let calls: Vec<_> = flights.into_iter().chain([weather]).filter(|(tool, _)| request.tool(tool).is_some()).collect();
-    if calls.is_empty() {
-        return streamed(&format!("{} {ABILITIES}", gaps(request, &trip).join(" ")));
+    match errand(&session) {
+        Ok(answer) => streamed(&answer),
+        Err(Wanted { saying, calls }) => {
+            let opening = if saying.is_empty() { Reply::new() } else { streamed(&format!("{saying}\n\n")) };
+            calls.into_iter().fold(opening, |reply, (tool, input)| reply.call(tool, input))
+        }
     }
-    let opening = streamed(&format!("Looking up {destination} in the simulated data."));
-    calls.into_iter().fold(opening, |reply, (tool, input)| reply.call(tool, input))
 }
 
-fn flight_search(trip: &Trip, origin: &str, destination: &str, start: Date) -> Value {
-    let adults = trip.adults.unwrap_or(1);
-    let mut input =
-        json!({"origin": origin, "destination": destination, "departure_date": start, "adults": adults, "limit": 3});
-    if let Some(end) = trip.end.filter(|_| !trip.one_way) {
-        input["return_date"] = json!(end);
+impl<'a> Session<'a> {
+    fn of(request: &'a Request) -> Self {
+        let messages: Vec<_> = request.user_texts().into_iter().flat_map(|text| text.split(SEPARATOR)).collect();
+        let (mut trip, mut understood, mut said) = (Trip::default(), false, String::new());
+        for message in &messages {
+            said = russian::in_english(message);
+            // A command's text is the app's, and not the traveller's.
+            understood = !said.contains("list_bookings") && trip.read(&said, today(request));
+        }
+        let spoken = messages.iter().rfind(|message| !message.contains("list_bookings"));
+        let has_russian_locale = || request.context().is_some_and(|context| context.contains(": ru"));
+        let is_russian = spoken.map_or_else(has_russian_locale, |message| russian::is_russian(message));
+        let typed = messages.last().copied().unwrap_or_default();
+        Self { history: History::of(request), trip, understood, typed, said, is_russian, messages }
     }
-    if !trip.children_ages.is_empty() {
-        input["children_ages"] = json!(trip.children_ages);
-    }
-    if let Some(cabin) = trip.cabin {
-        input["cabin"] = json!(cabin);
-    }
-    input
-}
 
-fn weather_search(destination: &str, start: Date, end: Option<Date>) -> Value {
-    let place = City::with_code(destination).map_or(destination, |city| city.name);
-    // The tool takes a month at most.
-    let end = end.unwrap_or(start).min(start.saturating_add(30.days()));
-    json!({"place": place, "start_date": start, "end_date": end})
-}
+    /// One of two texts, by the user's language.
+    pub(super) fn pick<T>(&self, english: T, russian: T) -> T {
+        if self.is_russian { russian } else { english }
+    }
 
-/// What an answer cannot cover, and why.
-fn gaps(request: &Request, trip: &Trip) -> Vec<&'static str> {
-    let flights = match request.tool(FLIGHTS) {
-        None => Some("Flight search is not available to this agent."),
-        Some(_) => trip.origin.is_none().then_some("Tell me where you are flying from, and I will look for flights."),
-    };
-    let weather = request.tool(WEATHER).is_none().then_some("Weather is not available to this agent.");
-    flights.into_iter().chain(weather).collect()
+    /// A place's name in the user's language.
+    pub(super) fn name<'b>(&self, english: &'b str) -> &'b str {
+        Spot::named(english).map_or(english, |spot| self.pick(spot.name, spot.russian))
+    }
+
+    /// The call that hands the conversation so far to a sub-agent.
+    pub(super) fn delegation(&self, agent: &str) -> (&'static str, serde_json::Value) {
+        ("Agent", json!({"subagent_type": agent, "prompt": self.messages.join(SEPARATOR)}))
+    }
+
+    /// `question` with a reminder of what the planner is.
+    pub(super) fn puzzled(&self, question: &str) -> String {
+        let abilities = self.pick(
+            "I am a simulated planner, not a language model, and know about fifty large cities. Try \"Lisbon from \
+             London, 10-14 May, two adults\" or \"Two weeks in Japan from Paris, from 3 April, family of four\", then \
+             \"make it cheaper\" and \"book it\".",
+            "Я имитация планировщика, а не языковая модель, и знаю около пятидесяти крупных городов. Попробуйте \
+             «Лиссабон из Москвы, 10–14 мая, двое взрослых» или «Две недели в Японии из Москвы с 3 апреля, семья из \
+             четырёх человек», а затем «сделай дешевле» и «забронируй».",
+        );
+        format!("{question} {abilities}")
+    }
+
+    pub(super) fn lacks(&self, tool: &str) -> String {
+        let [english, russian] = [format!("This agent has no {tool}."), format!("У этого агента нет {tool}.")];
+        self.puzzled(self.pick(&english, &russian))
+    }
 }
 
 /// The user's date, from the note beside their message.

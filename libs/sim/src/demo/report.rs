@@ -1,139 +1,189 @@
-//! Writes the demo's answer. Every figure in it comes from a tool result.
+//! Writes the demo's answers, in English or Russian. Every figure in them comes from a tool result.
 
 use jiff::civil::{Date, DateTime};
-use serde::Deserialize;
+use serde_json::Value;
 
-use super::planner::{FLIGHTS, WEATHER};
-use crate::ToolResult;
+use super::history::{Exchange, items, text};
+use super::outline::Outline;
+use super::planner::Session;
+use super::planning::{FLIGHTS, SAVE, WEATHER};
 
-const NOTICE: &str = "This is a simulated answer: the flights, prices and weather are invented.";
+const RUSSIAN_MONTHS: [&str; 12] = [
+    "января",
+    "февраля",
+    "марта",
+    "апреля",
+    "мая",
+    "июня",
+    "июля",
+    "августа",
+    "сентября",
+    "октября",
+    "ноября",
+    "декабря",
+];
 
-#[derive(Deserialize)]
-struct Flights {
-    places: Vec<Place>,
-    adults: u8,
-    #[serde(default)]
-    children_ages: Vec<u8>,
-    cabin: String,
-    offers: Vec<Offer>,
+/// The paragraphs, and the notice that ends every answer with figures in it.
+pub(super) fn closed(session: &Session, mut paragraphs: Vec<String>) -> String {
+    let notice = session.pick(
+        "This is a simulated answer: its flights, hotels, prices and rules are invented.",
+        "Это демонстрационный ответ: рейсы, отели, цены и правила вымышлены.",
+    );
+    paragraphs.push(notice.to_owned());
+    paragraphs.join("\n\n")
 }
 
-#[derive(Deserialize)]
-struct Place {
-    code: String,
-    name: Option<String>,
+pub(super) fn failure(session: &Session, exchange: &Exchange) -> String {
+    let Exchange { tool, text, .. } = exchange;
+    let over = text.split_once("The total is ").and_then(|(_, rest)| rest.split_once(", which is"));
+    match over {
+        Some((total, _)) => session.pick(
+            format!("Even the cheapest plan costs {total}, which is over your budget. Raise it, or shorten the trip."),
+            format!("Даже самый дешёвый план стоит {total} — это больше бюджета. Увеличьте его или сократите поездку."),
+        ),
+        None => format!("`{tool}` {}: {text}", session.pick("did not go through", "не выполнен")),
+    }
 }
 
-#[derive(Deserialize)]
-struct Offer {
-    airline: String,
-    total: String,
-    currency: String,
-    journeys: Vec<Journey>,
-}
-
-#[derive(Deserialize)]
-struct Journey {
-    from: String,
-    to: String,
-    departs: DateTime,
-    arrives: DateTime,
-    #[serde(default)]
-    via: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Weather {
-    place: String,
-    #[serde(default)]
-    forecast: Vec<Day>,
-    typical: Option<Typical>,
-    note: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Day {
-    date: Date,
-    summary: Option<String>,
-    high_c: f64,
-    low_c: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct Typical {
-    start_date: Date,
-    end_date: Date,
-    high_c: f64,
-    low_c: f64,
-    wet_days_percent: Option<u8>,
-}
-
-pub(super) fn write(results: &[ToolResult], gaps: &[&str]) -> String {
-    let sections = results.iter().map(section).chain(gaps.iter().map(|gap| (*gap).to_owned()));
-    sections.chain([NOTICE.to_owned()]).collect::<Vec<_>>().join("\n\n")
-}
-
-fn section(result: &ToolResult) -> String {
-    let (subject, written) = match &result.tool {
-        tool if tool.ends_with(FLIGHTS) => ("The flight search", serde_json::from_str(&result.text).map(flights).ok()),
-        tool if tool.ends_with(WEATHER) => {
-            ("The weather look-up", serde_json::from_str(&result.text).map(weather).ok())
+/// For a trip that makes no itinerary: one way, or with no origin, or on an agent that cannot save one.
+pub(super) fn searches(session: &Session, found: &[&Exchange]) -> String {
+    let sections = found.iter().filter_map(|exchange| match &*exchange.tool {
+        FLIGHTS | WEATHER if exchange.failed() => Some(failure(session, exchange)),
+        FLIGHTS => Some(flights(session, &exchange.output)),
+        WEATHER => Some(weather(session, &exchange.output)),
+        _ => None,
+    });
+    let trip = &session.trip;
+    let gap = match () {
+        () if !session.history.offers(FLIGHTS) => {
+            Some(session.pick("Flight search is not available to this agent.", "Этот агент не ищет рейсы."))
         }
-        tool => (tool.as_str(), None),
+        () if trip.origin.is_none() => Some(session.pick("Where are you flying from?", "Откуда вы летите?")),
+        () if trip.end.is_none() && !trip.one_way => Some(session.pick(
+            "Tell me how long you stay, and I will plan the days.",
+            "Скажите, на сколько вы едете, и я составлю план по дням.",
+        )),
+        () => None,
     };
-    written.filter(|_| !result.is_error).unwrap_or_else(|| format!("{subject} did not work: {}", result.text))
+    closed(session, sections.chain(gap.map(str::to_owned)).collect())
 }
 
-fn flights(found: Flights) -> String {
-    let name = |place: Place| place.name.unwrap_or(place.code);
-    let route = found.places.into_iter().map(name).collect::<Vec<_>>().join(" to ");
-    if found.offers.is_empty() {
-        return format!("No flights were found from {route} on those dates.");
+pub(super) fn itinerary(
+    session: &Session,
+    outline: &Outline,
+    (found, rates): (&[&Exchange], &[Option<&Value>]),
+    saved: &Exchange,
+    has_hotels: bool,
+) -> String {
+    let (first, last) = (&saved.input["start_date"], &saved.input["end_date"]);
+    let dates = [first, last].map(|date| day(session, text(date).parse().unwrap_or_default())).join(" – ");
+    let mut lines = vec![format!("- {}", offer(session, outline.offer))];
+    for (stop, hotel) in outline.stops.iter().zip(rates) {
+        let bed = hotel.map_or(session.pick("an estimate", "оценка").to_owned(), |hotel| {
+            let (name, rate) = (text(&hotel["hotel"]).split(',').next().unwrap_or_default(), &hotel["rates"][0]);
+            format!("{name}, {} {}", text(&rate["total"]), text(&rate["currency"]))
+        });
+        let (town, nights) = (session.name(stop.town.name), stop.nights());
+        lines.push(format!("- {town}, {}: {nights} ({bed})", session.pick("nights", "ночей")));
     }
-    let mut party = format!("{} adult{}", found.adults, if found.adults == 1 { "" } else { "s" });
-    if !found.children_ages.is_empty() {
-        let ages: Vec<_> = found.children_ages.iter().map(u8::to_string).collect();
-        party += &format!(" and {} aged {}", if ages.len() == 1 { "a child" } else { "children" }, ages.join(", "));
+    let mut paragraphs = vec![format!("**{}, {dates}.** {}", outline.title(), total(session, saved)), lines.join("\n")];
+    paragraphs
+        .extend(found.iter().filter(|it| it.tool == WEATHER && !it.failed()).map(|it| weather(session, &it.output)));
+    if !has_hotels {
+        let english = "This account has no access to hotels, so the stays are estimates.";
+        paragraphs.push(session.pick(english, "У этого аккаунта нет доступа к отелям, поэтому жильё — оценка.").into());
     }
-    let cabin = found.cabin.replace('_', " ");
-    let mut lines = vec![format!("**Flights, {route}** ({cabin}, total for {party}, local times)\n")];
-    for (index, offer) in found.offers.iter().enumerate() {
-        lines.push(format!("{}. **{} {}**, {}", index + 1, offer.total, offer.currency, offer.airline));
-        lines.extend(offer.journeys.iter().map(journey));
-    }
-    lines.join("\n")
+    paragraphs.extend(expiry(session, saved));
+    let checks = saved.output["checks"].as_object().into_iter().flat_map(|checks| checks.values());
+    let (passed, all) = (checks.clone().filter(|status| *status == "passed").count(), checks.count());
+    paragraphs.push(session.pick(
+        format!("{passed} of {all} checks passed, and none failed. Say \"make it cheaper\" or \"book it\"."),
+        format!("Пройдено проверок: {passed} из {all}, ошибок нет. Скажите «сделай дешевле» или «забронируй»."),
+    ));
+    closed(session, paragraphs)
 }
 
-fn journey(journey: &Journey) -> String {
-    let Journey { from, to, departs, arrives, via } = journey;
-    let arrival = arrives.strftime(if arrives.date() == departs.date() { "%H:%M" } else { "%H:%M on %-d %b" });
-    let stops = if via.is_empty() { "direct".to_owned() } else { format!("via {}", via.join(", ")) };
-    format!("   - {}: {from} {} → {to} {arrival}, {stops}", day(departs.date()), departs.strftime("%H:%M"))
+pub(super) fn changes(session: &Session, saved: &Exchange) -> String {
+    let lines = items(&saved.output["changes"]).iter().map(|change| {
+        let change = text(change).to_owned();
+        format!("- {}", session.pick(change.clone(), change.replace(": was ", ": было ").replace(", now ", ", стало ")))
+    });
+    let lines = lines.reduce(|all, next| format!("{all}\n{next}"));
+    let lines = lines.unwrap_or_else(|| session.pick("No price has changed.", "Цены не изменились.").to_owned());
+    closed(session, [lines, total(session, saved)].into_iter().chain(expiry(session, saved)).collect())
 }
 
-fn weather(found: Weather) -> String {
-    let mut lines = vec![format!("**Weather in {}**\n", found.place)];
-    for Day { date, summary, high_c, low_c } in found.forecast {
-        let summary = summary.map(|summary| format!("{summary}, ")).unwrap_or_default();
-        let low = low_c.map(|low| format!(", low {} °C", degrees(low))).unwrap_or_default();
-        lines.push(format!("- {}: {summary}high {} °C{low}", day(date), degrees(high_c)));
+fn expiry(session: &Session, saved: &Exchange) -> Option<String> {
+    let english = "Some offers have expired, so their prices are the last that I saw. Say \"refresh\" to check them.";
+    let russian = "Часть предложений устарела, их цены — последние известные. Скажите «обнови цены», чтобы проверить.";
+    saved.output["warnings"].to_string().contains("expired").then(|| session.pick(english, russian).to_owned())
+}
+
+fn total(session: &Session, saved: &Exchange) -> String {
+    let money = |budget: &Value, field| format!("{} {}", text(&budget[field]), text(&budget["currency"]));
+    let budget = &saved.output["budget"];
+    let mut line = format!("{} **{}**", session.pick("In all,", "Всего"), money(budget, "total"));
+    if budget.get("limit").is_some() {
+        line += &format!(" {} {}", session.pick("of a budget of", "при бюджете"), money(budget, "limit"));
     }
-    if let Some(Typical { start_date, end_date, high_c, low_c, wet_days_percent }) = found.typical {
-        let until = if start_date == end_date { String::new() } else { format!(" to {}", day(end_date)) };
-        let wet = wet_days_percent.map(|percent| format!(", {percent}% of days wet")).unwrap_or_default();
-        let (start, high, low) = (day(start_date), degrees(high_c), degrees(low_c));
-        lines
-            .push(format!("- {start}{until}, typical rather than forecast: highs of {high} °C, lows of {low} °C{wet}"));
+    let before = session.history.earlier().rfind(|it| it.tool == SAVE).map(|it| &it.output["budget"]);
+    if let Some(before) = before.filter(|before| before["total"] != budget["total"]) {
+        line += &format!(" ({} {})", session.pick("it was", "было"), money(before, "total"));
     }
-    lines.extend(found.note.map(|note| format!("- {note}")));
-    lines.join("\n")
+    line + "."
 }
 
-fn day(date: Date) -> String {
-    date.strftime("%a %-d %b %Y").to_string()
+fn flights(session: &Session, found: &Value) -> String {
+    let names =
+        items(&found["places"]).iter().map(|place| session.name(text(place.get("name").unwrap_or(&place["code"]))));
+    let route = names.collect::<Vec<_>>().join(" → ");
+    let offers = items(&found["offers"]).iter().map(|it| format!("\n- {}", offer(session, it))).collect::<String>();
+    let none = session.pick("\nNo flights were found on those dates.", "\nНа эти даты рейсов нет.");
+    format!("**{route}**\n{}", if offers.is_empty() { none } else { &offers })
 }
 
-/// Rounds through an integer, which has no negative zero.
-fn degrees(celsius: f64) -> i32 {
-    celsius.round() as i32
+fn offer(session: &Session, offer: &Value) -> String {
+    let journeys = items(&offer["journeys"]).iter().map(|journey| {
+        let [departs, arrives] =
+            ["departs", "arrives"].map(|it| text(&journey[it]).parse::<DateTime>().unwrap_or_default());
+        let later = if arrives.date() == departs.date() {
+            String::new()
+        } else {
+            format!(" ({})", day(session, arrives.date()))
+        };
+        let stops = match items(&journey["via"]).iter().map(text).collect::<Vec<_>>().join(", ") {
+            via if via.is_empty() => session.pick("direct", "прямой").to_owned(),
+            via => format!("{} {via}", session.pick("via", "через")),
+        };
+        let (date, from, to) = (day(session, departs.date()), text(&journey["from"]), text(&journey["to"]));
+        format!("\n  - {date}: {from} {} → {to} {}{later}, {stops}", departs.strftime("%R"), arrives.strftime("%R"))
+    });
+    let bags = match offer["checked_bags"].as_u64() {
+        None => "",
+        Some(0) => session.pick(", hand luggage only", ", без багажа"),
+        Some(_) => session.pick(", with a checked bag", ", с багажом"),
+    };
+    let (airline, total, currency) = (text(&offer["airline"]), text(&offer["total"]), text(&offer["currency"]));
+    format!("{airline}, {total} {currency}{bags}{}", journeys.collect::<String>())
+}
+
+fn weather(session: &Session, found: &Value) -> String {
+    let place = text(&found["place"]).split(',').next().unwrap_or_default();
+    // Rounded through an integer, which has no negative zero.
+    let degrees = |day: &Value, field| day[field].as_f64().map(|celsius| celsius.round() as i32);
+    let range = |days: &[Value]| {
+        let low = days.iter().filter_map(|day| degrees(day, "low_c")).min()?;
+        Some(format!("{low}…{} °C", days.iter().filter_map(|day| degrees(day, "high_c")).max()?))
+    };
+    let forecast = range(items(&found["forecast"])).map(|it| format!("{} {it}", session.pick("forecast", "прогноз")));
+    let typical = range(std::slice::from_ref(&found["typical"])).map(|range| {
+        session.pick(format!("typically {range}, which is not a forecast"), format!("обычно {range}, это не прогноз"))
+    });
+    let parts = forecast.into_iter().chain(typical).collect::<Vec<_>>().join("; ");
+    format!("{}, {place}: {parts}.", session.pick("Weather", "Погода"))
+}
+
+fn day(session: &Session, date: Date) -> String {
+    let russian = format!("{} {}", date.day(), RUSSIAN_MONTHS[date.month() as usize - 1]);
+    session.pick(date.strftime("%-d %b").to_string(), russian)
 }

@@ -4,14 +4,20 @@ use jiff::civil::date;
 use serde_json::{Value, json};
 
 use super::Demo;
+use super::russian::in_english;
 use super::trip::Trip;
+
+fn trip(messages: &[&str]) -> Trip {
+    let mut trip = Trip::default();
+    for message in messages {
+        trip.read(&in_english(message), date(2027, 1, 2));
+    }
+    trip
+}
 
 /// The trip after these messages, on one line.
 fn read(messages: &[&str]) -> String {
-    let mut trip = Trip::default();
-    for message in messages {
-        trip.read(message, date(2027, 1, 2));
-    }
+    let trip = trip(messages);
     let [start, end] = [trip.start, trip.end.filter(|_| !trip.one_way)].map(|day| day.map(|day| day.to_string()));
     let [origin, destination, start, end] = [trip.origin, trip.destination, start, end].map(Option::unwrap_or_default);
     let children = if trip.children_ages.is_empty() { String::new() } else { format!("{:?}", trip.children_ages) };
@@ -38,6 +44,10 @@ fn one_trip_reads_the_same_in_many_wordings() {
         "Lisbon, 10/05/2027 - 14/05/2027, flying out of London, 2 pax",
         "What's the weather in Lisbon on 10-14 May, and what do flights from London cost for 2 adults?",
         "Lisbon in May, 10-14, departing London, two adults",
+        "Лиссабон из Лондона, 10–14 мая, двое взрослых",
+        "Хочу в Лиссабон из Лондона с 10 по 14 мая вдвоём",
+        "Лондон → Лиссабон, 10 мая, на четыре ночи, 2 человека",
+        "Найди билеты из Лондона в Лиссабон 10.05.2027 - 14.05.2027 для двоих взрослых",
     ] {
         assert_eq!(read(&[message]), "London>Lisbon 2027-05-10/2027-05-14 2", "{message}");
     }
@@ -82,6 +92,30 @@ fn a_follow_up_changes_only_what_it_names() {
     assert_eq!(read(&[first, "make it one way"]), "London>Lisbon 2027-05-10/ 2");
 }
 
+#[test]
+fn a_country_is_a_tour_and_revisions_add_up_in_either_language() {
+    let english = [
+        "Two weeks in Japan from Moscow, from 3 April, family of four, 2 kids aged 7 and 11, budget 900,000 roubles",
+        "Make it cheaper",
+        "Add a day in Nara",
+        "Move it a week later",
+    ];
+    let russian = [
+        "Две недели в Японии для семьи из четырёх человек, из Москвы, с 3 апреля. Дети 7 и 11 лет, бюджет 900 тыс. рублей",
+        "Сделай подешевле",
+        "Добавь день в Наре",
+        "Сдвинь на неделю позже",
+    ];
+    assert_eq!(read(&english), "Moscow>Tokyo 2027-04-10/2027-04-24 2[7, 11]");
+    let Trip { tour, day_trips, budget, thrift, .. } = trip(&english);
+    assert_eq!(
+        (tour.unwrap().country, day_trips[0].name, budget, thrift),
+        ("Japan", "Nara", Some(("900000".into(), "RUB")), 1)
+    );
+    assert_eq!(trip(&russian), trip(&english));
+    assert_eq!(trip(&[english[0], "What about Rome?"]).tour, None);
+}
+
 /// Sends one user turn and whatever followed it; gives the answer's text and the tools that it calls.
 async fn ask(tools: &[&str], message: &str, after: &[Value]) -> (String, Vec<String>) {
     let demo = Demo::start().await.unwrap();
@@ -114,7 +148,7 @@ async fn says_what_it_can_do_when_it_cannot_help() {
         (&BOTH[..], "Tell me a joke", "I did not understand"),
         (&BOTH[..], "Lisbon from London", "On which dates?"),
         (&BOTH[..], "from London on 10 May", "Where would you like to go?"),
-        (&[][..], "Lisbon from London, 10 May", "This agent has neither"),
+        (&[][..], "Lisbon from London, 10 May", "This agent has no"),
     ] {
         let (text, calls) = ask(tools, message, &[]).await;
         assert!(text.starts_with(opening) && text.contains("simulated planner") && calls.is_empty(), "{text}");
@@ -123,13 +157,14 @@ async fn says_what_it_can_do_when_it_cannot_help() {
 
 #[tokio::test]
 async fn reports_a_failed_tool_and_a_missing_one() {
-    let call = json!({"type": "tool_use", "id": "a", "name": BOTH[1], "input": {}});
+    let input = json!({"place": "Lisbon", "start_date": "2027-05-10", "end_date": "2027-05-10"});
+    let call = json!({"type": "tool_use", "id": "a", "name": BOTH[1], "input": input});
     let result = json!({"type": "tool_result", "tool_use_id": "a", "is_error": true, "content": "It is down."});
     let after = [json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})];
     assert_eq!(
         ask(&BOTH[1..], "Lisbon from London, 10 May", &after).await.0,
-        "The weather look-up did not work: It is down.\n\nFlight search is not available to this agent.\n\n\
-         This is a simulated answer: the flights, prices and weather are invented."
+        "`get_weather` did not go through: It is down.\n\nFlight search is not available to this agent.\n\n\
+         This is a simulated answer: its flights, hotels, prices and rules are invented."
     );
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Wanted {
     max_connections: Option<usize>,
 }
 
-#[derive(Deserialize, Hash)]
+#[derive(Deserialize)]
 struct WantedSlice {
     origin: String,
     destination: String,
@@ -172,7 +172,9 @@ impl Search {
 
         let (mut slices, mut adult_cents, mut minutes, mut connections) = (Vec::new(), 0, 0, 0);
         for (wanted, (from, to)) in self.wanted.slices.iter().zip(&self.cities) {
-            let dice = |what: &str, sides| i64::from(roll((wanted, schedule, what), sides));
+            // A flight is the same whether its airport or its city was asked for.
+            let dice =
+                |what: &str, sides| i64::from(roll((from.code, to.code, wanted.departure_date, schedule, what), sides));
             let (origin, destination) =
                 (Stop::at(from, &wanted.origin, schedule), Stop::at(to, &wanted.destination, schedule));
             let stops: Vec<_> =
