@@ -131,17 +131,18 @@ pub async fn list(
     limit: i64,
 ) -> Result<Vec<Entry>, DbError> {
     let sql = match among {
-        Some(numbers) => Sql::new("SELECT ledger.* FROM ? CROSS JOIN ledger WHERE number = wanted AND")
-            .bind_rows(Rows::of(numbers).int("wanted", |number| *number).build()),
-        None => Sql::new("SELECT * FROM ledger WHERE"),
+        Some(numbers) => {
+            let wanted = Rows::of(numbers).text("tenant", |_| &account.tenant_id).int("wanted", |number| *number);
+            // The inner limit keeps the outer conditions from drawing the planner to another index.
+            Sql::new("SELECT * FROM (SELECT ledger.* FROM ? CROSS JOIN ledger")
+                .push("WHERE tenant_id = tenant AND number = wanted LIMIT ?) AS found WHERE true")
+                .bind_rows(wanted.build())
+                .bind(numbers.len() as i64)
+        }
+        None => Sql::new("SELECT * FROM ledger WHERE tenant_id = ?").bind(&account.tenant_id),
     };
-    let sql = sql
-        .push("tenant_id = ?")
-        .bind(&account.tenant_id)
-        .push_some("AND user_name = ?", account.user())
-        .push_some("AND number < ?", before)
-        .push("ORDER BY number DESC LIMIT ?");
-    db.fetch(sql.bind(limit)).await?.iter().map(Entry::read).collect()
+    let sql = sql.push_some("AND user_name = ?", account.user()).push_some("AND number < ?", before);
+    db.fetch(sql.push("ORDER BY number DESC LIMIT ?").bind(limit)).await?.iter().map(Entry::read).collect()
 }
 
 pub fn usage_in(row: &Row) -> Result<Usage, DbError> {

@@ -7,6 +7,12 @@ use caravan_proto::billing::EntryKind;
 use caravan_proto::common::Usage;
 use tonic::Status;
 
+const FROM_FIRST_USER: &str =
+    "tenant_id = tenant AND is_total = total AND period = wanted AND kind <= last_kind AND user_name >= first_user";
+
+/// A period, and the last user to read of it.
+type Span = (i64, String);
+
 #[derive(Clone, Copy, Default)]
 pub struct Grouping {
     pub day: bool,
@@ -69,15 +75,14 @@ impl Sums<'_> {
         if !(self.by.day && self.lists_users()) {
             return self.groups(&periods, after, limit).await;
         }
-        // Users start over each day, so each day with any usage is read apart.
+        // Users start over each day. One day may fill the page or add one group, so the days are read in growing runs.
         let days = Self { by: Grouping { day: true, ..Grouping::default() }, ..self };
-        let mut found = Vec::new();
-        for Group { key: GroupKey { day, .. }, .. } in days.groups(&periods, None, limit + 1).await? {
-            let room = limit - found.len() as i64;
-            if room == 0 {
-                break;
-            }
-            found.extend(self.groups(&[day], after.filter(|key| key.day == day), room).await?);
+        let days = Vec::from_iter(days.groups(&periods, None, limit + 1).await?.iter().map(|group| group.key.day));
+        let (mut found, mut rest, mut length) = (Vec::new(), &days[..], 1);
+        while !rest.is_empty() && (found.len() as i64) < limit {
+            let (run, later) = rest.split_at(rest.len().min(length));
+            found.extend(self.groups(run, after.filter(|key| key.day == run[0]), limit - found.len() as i64).await?);
+            (rest, length) = (later, length * 4);
         }
         Ok(found)
     }
@@ -87,8 +92,11 @@ impl Sums<'_> {
     }
 
     async fn groups(self, periods: &[i64], after: Option<&GroupKey>, limit: i64) -> Result<Vec<Group>, DbError> {
-        let first_user = after.filter(|_| self.lists_users()).map(|key| key.user.as_str());
-        let last_user = if self.lists_users() { self.last_user(periods, first_user, limit).await? } else { None };
+        let first_user = self.user.or(after.map(|key| key.user.as_str())).unwrap_or_default();
+        let mut spans = Vec::from_iter(periods.iter().map(|period| (*period, first_user.to_owned())));
+        if self.lists_users() {
+            spans = self.widened(&spans, first_user, limit).await?;
+        }
         let Grouping { day, user, agent, model, tool, kind } = self.by;
         let mut sql = Sql::new("SELECT * FROM (SELECT")
             .push(if day { "period AS day," } else { "CAST(0 AS BIGINT) AS day," })
@@ -105,9 +113,9 @@ impl Sums<'_> {
                  CAST(sum(cache_write_tokens) AS BIGINT) AS cache_write_tokens, \
                  CAST(sum(output_tokens) AS BIGINT) AS output_tokens FROM ? CROSS JOIN rollups WHERE",
             )
-            .bind_rows(wanted(periods))
-            .append(self.rows_from(first_user))
-            .push_some("AND user_name <= ?", last_user)
+            .bind_rows(self.rows(&spans, first_user))
+            .push(FROM_FIRST_USER)
+            .push("AND user_name <= last_user")
             .push("GROUP BY 1, 2, 3, 4, 5, 6) AS grouped");
         if let Some(key) = after {
             sql = sql.push("WHERE (day, user_name, agent, model, tool, kind) > (?, ?, ?, ?, ?, ?)");
@@ -116,28 +124,37 @@ impl Sums<'_> {
         self.db.fetch(sql.push("ORDER BY 1, 2, 3, 4, 5, 6 LIMIT ?").bind(limit)).await?.iter().map(group).collect()
     }
 
-    /// A user by whom `limit` groups have surely gone by, if there are that many.
-    async fn last_user(self, periods: &[i64], first: Option<&str>, limit: i64) -> Result<Option<String>, DbError> {
-        let sql = Sql::new("SELECT min(user_name) AS last FROM (SELECT (SELECT DISTINCT user_name FROM rollups WHERE")
-            .append(self.rows_from(first))
-            .push("ORDER BY user_name LIMIT 1 OFFSET ?) AS user_name FROM ?) AS each_period")
+    /// Takes each span as far as a user by whom `limit` groups have surely gone by.
+    async fn widened(self, spans: &[Span], first_user: &str, limit: i64) -> Result<Vec<Span>, DbError> {
+        let sql = Sql::new("SELECT wanted, (SELECT DISTINCT user_name FROM rollups WHERE")
+            .push(FROM_FIRST_USER)
+            .push("ORDER BY user_name LIMIT 1 OFFSET ?) AS enough, (SELECT max(user_name) FROM rollups")
+            .push("WHERE tenant_id = tenant AND is_total = total AND period = wanted) AS last FROM ?")
             .bind(limit)
-            .bind_rows(wanted(periods));
-        self.db.fetch_first(sql).await?.map_or(Ok(None), |row| row.get("last"))
+            .bind_rows(self.rows(spans, first_user));
+        let read = |row: &Row| Ok::<_, DbError>((row.get("wanted")?, row.get("enough")?, row.get("last")?));
+        let found: Vec<(i64, Option<String>, Option<String>)> =
+            self.db.fetch(sql).await?.iter().map(read).collect::<Result<_, _>>()?;
+        // A group that spans periods needs the same users from each.
+        let shared = found.iter().filter_map(|(_, enough, _)| enough.clone()).min().filter(|_| !self.by.day);
+        Ok(found
+            .into_iter()
+            .filter_map(|(period, enough, last)| Some((period, shared.clone().or(enough).or(last)?)))
+            .collect())
     }
 
-    fn rows_from(self, first_user: Option<&str>) -> Sql {
-        Sql::new("tenant_id = ? AND is_total = ? AND period = wanted AND kind <= ?")
-            .bind(self.tenant_id)
-            .bind(self.user.is_none() && !self.by.user)
-            .bind(self.last_kind as i64)
-            .push_some("AND user_name = ?", self.user)
-            .push_some("AND user_name >= ?", first_user)
+    /// Even the constants are columns. Given a condition on `rollups` alone and no statistics yet, PostgreSQL would
+    /// start from all of the tenant's rows.
+    fn rows(self, spans: &[Span], first_user: &str) -> Rows {
+        Rows::of(spans)
+            .text("tenant", |_| self.tenant_id)
+            .int("total", |_| i64::from(self.user.is_none() && !self.by.user))
+            .int("wanted", |span| span.0)
+            .text("first_user", |_| first_user)
+            .text("last_user", |span| &span.1)
+            .int("last_kind", |_| self.last_kind as i64)
+            .build()
     }
-}
-
-fn wanted(periods: &[i64]) -> Rows {
-    Rows::of(periods).int("wanted", |period| *period).build()
 }
 
 fn group(row: &Row) -> Result<Group, DbError> {

@@ -10,7 +10,7 @@ async fn fill(tenant: &Tenant, users: i64) {
     let entries = Sql::new(
         "WITH RECURSIVE counted (n) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT n + 1 FROM counted WHERE n < ?) \
          INSERT INTO ledger SELECT ?, n, 0, 20260101 + n / 333334 * 100 + n % 333334 / 11905, 1, 1000, 0, 10, 9, 9, 9, 9, \
-         'user' || n * 7919 % 1000003 % ?, 'agent' || n % 4, 'model' || n % 3, '', NULL, NULL, ?, NULL FROM counted",
+         'user' || (n * 7919 % 1000003 % ?), 'agent' || (n % 4), 'model' || (n % 3), '', NULL, NULL, ?, NULL FROM counted",
     );
     let details = crate::ledger::json(&crate::ledger::Details { run_id: new_id("run"), ..Default::default() });
     tenant.db.execute(entries.bind(ENTRIES).bind(&tenant.id).bind(users).bind(details)).await.unwrap();
@@ -37,9 +37,9 @@ async fn print_median(what: &str, repeats: usize, work: impl AsyncFn()) {
 async fn reports_over_a_million_entries() {
     on_both_databases(&SCHEMA, async |db| {
         let tenant = Tenant::new(&db, None).await;
-        fill(&tenant, 1000).await;
+        fill(&tenant, caravan_chassis::env_var("USERS").map_or(1000, |users| users.parse().unwrap())).await;
         print_median("rolling up", 1, async || rollup::catch_up(&db, &tenant.id).await.unwrap()).await;
-        for user in ["", "user500"] {
+        for user in ["", "user0"] {
             for by in ["day", "user", "model", "day,user", "day,user,agent,model,tool", "user,model"] {
                 let [group_by, from, to] = [by, "2026-01-10", "2026-03-31"].map(|text| Some(text.to_owned()));
                 let request = ListUsageRequest { user: named(user), group_by, from, to, ..Default::default() };
