@@ -6,6 +6,7 @@
 
 mod harness;
 
+mod access;
 mod allowances;
 mod approvals;
 mod attachments;
@@ -16,6 +17,7 @@ mod caps;
 mod chaos;
 mod grpc;
 mod history;
+mod identity;
 mod limits;
 mod long_conversations;
 mod main_job;

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
+const OIDC_PROVIDER_PACKAGE: &str = "oidc-provider@9.16.1";
 
 pub struct Programs {
     /// Where missing programs are installed.
@@ -45,15 +46,40 @@ impl Programs {
     }
 
     pub fn buf(&self) -> Result<PathBuf> {
-        let prefix = self.home.join("npm");
-        let installed = prefix.join("node_modules/.bin/buf");
-        let mut candidates = on_path().map(|folder| folder.join("buf")).chain([installed.clone()]);
-        if let Some(found) = candidates.find(|buf| self.works(buf, "--version")) {
-            return Ok(found);
+        let find = || on_path().map(|folder| folder.join("buf")).find(|buf| self.works(buf, "--version"));
+        find().map_or_else(|| Ok(self.node_modules(BUF_PACKAGE)?.join(".bin/buf")), Ok)
+    }
+
+    /// `PATH` and `NODE_PATH`, with the outside clients and servers that tests run by name.
+    pub fn search_paths(&self) -> Result<[(&'static str, OsString); 2]> {
+        let folders = [self.python()?, self.folder_of("grpcurl", "-version")?, self.folder_of("openssl", "version")?];
+        let path = env::join_paths(folders.into_iter().chain(on_path()))?;
+        Ok([("PATH", path), ("NODE_PATH", self.node_modules(OIDC_PROVIDER_PACKAGE)?.into())])
+    }
+
+    fn folder_of(&self, program: &str, version_flag: &str) -> Result<PathBuf> {
+        let others = [self.home.join("debian/usr/bin"), self.conda(program).join("bin")];
+        let find = || on_path().chain(others.clone()).find(|folder| self.works(&folder.join(program), version_flag));
+        self.found_or_installed(program, find)
+    }
+
+    /// The programs of a virtual environment that has what the Python example needs.
+    fn python(&self) -> Result<PathBuf> {
+        let venv = self.home.join("python");
+        if !self.works(&venv.join("bin/pip"), "--version") {
+            run(Command::new("python3").args(["-m", "venv"]).arg(&venv))?;
         }
+        let requirements = workspace().join("examples/python/requirements.txt");
+        run(Command::new(venv.join("bin/pip")).args(["install", "--quiet", "--requirement"]).arg(requirements))?;
+        Ok(venv.join("bin"))
+    }
+
+    fn node_modules(&self, package: &str) -> Result<PathBuf> {
+        let prefix = self.home.join("npm");
         fs::create_dir_all(&prefix)?;
-        run(Command::new("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(prefix).arg(BUF_PACKAGE))?;
-        Ok(installed)
+        let options = ["install", "--no-audit", "--no-fund", "--prefer-offline", "--prefix"];
+        run(Command::new("npm").args(options).arg(&prefix).arg(package))?;
+        Ok(prefix.join("node_modules"))
     }
 
     /// What unpacked Debian programs need in order to find the libraries that were unpacked with them.

@@ -85,6 +85,11 @@ impl Node {
         assert_eq!(self.process.exit().await.code(), Some(0));
     }
 
+    /// Changes a variable from its next start on.
+    pub fn set(&mut self, variable: &str, value: &str) {
+        self.command.env(variable, value);
+    }
+
     /// Kills it if it lives, and starts it again on the same port.
     pub fn respawn(&mut self) {
         self.kill();
