@@ -26,7 +26,11 @@ impl ConversationService for Conversations {
         let before = page.after(0)?.zip(page.after(1)?);
         let mut items = self.0.conversations(&caller.tenant_id, user, before, page.limit()).await?;
         let key = |item: &Conversation| [item.updated_at.map_or(0, unix_ms).to_string(), item.id.clone()];
-        Ok(Response::new(ListConversationsResponse { next_page_token: page.finish(&mut items, key), items }))
+        Ok(Response::new(ListConversationsResponse {
+            next_page_token: page.finish(&mut items, key),
+            items,
+            indexing: None,
+        }))
     }
 
     async fn get_conversation(&self, request: Request<GetConversationRequest>) -> Reply<GetConversationResponse> {
