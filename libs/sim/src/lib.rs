@@ -9,6 +9,7 @@ mod model;
 mod open_meteo;
 mod reference;
 mod server;
+mod stripe_meter;
 mod world;
 
 pub use demo::Demo;
@@ -16,3 +17,4 @@ pub use duffel::{Duffel, Mishap};
 pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
 pub use open_meteo::OpenMeteo;
 pub use reference::Reference;
+pub use stripe_meter::{MeterFault, StripeMeter};

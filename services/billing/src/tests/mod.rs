@@ -5,6 +5,7 @@ mod holds;
 mod naive;
 mod properties;
 mod scale;
+mod stripe;
 mod waiting;
 
 use crate::SCHEMA;

@@ -37,7 +37,7 @@ async fn print_median(what: &str, repeats: usize, work: impl AsyncFn()) {
 async fn reports_over_a_million_entries() {
     on_both_databases(&SCHEMA, async |db| {
         let tenant = Tenant::new(&db, None).await;
-        fill(&tenant, caravan_chassis::env_var("USERS").map_or(1000, |users| users.parse().unwrap())).await;
+        fill(&tenant, 1000).await;
         print_median("rolling up", 1, async || rollup::catch_up(&db, &tenant.id).await.unwrap()).await;
         for user in ["", "user0"] {
             for by in ["day", "user", "model", "day,user", "day,user,agent,model,tool", "user,model"] {
