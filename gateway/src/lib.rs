@@ -7,6 +7,9 @@ mod relay;
 mod routes;
 mod sessions;
 mod sse;
+mod web;
+
+pub use web::MapTiles;
 
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
@@ -24,6 +27,7 @@ pub struct Site {
     /// With no slash at its end. Links are built on this, and never on a request's `Host`.
     pub public_url: Arc<str>,
     pub is_demo: bool,
+    pub map_tiles: Option<MapTiles>,
 }
 
 impl Site {
@@ -44,7 +48,8 @@ pub fn mount(process_routes: Router, peers: &Peers, keys: Authenticator, site: S
         .merge(routes::public())
         .split_for_parts();
     let description = Bytes::from(openapi::complete(description).to_string());
-    api.route_layer(Extension(site))
+    api.merge(web::routes())
+        .route_layer(Extension(site))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)

@@ -53,6 +53,17 @@ mod tests {
     }
 
     #[test]
+    fn the_web_app_has_the_current_document() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/web/openapi.json");
+        let current = format!("{:#}\n", document());
+        if std::env::var_os("UPDATE_OPENAPI").is_some() {
+            std::fs::write(path, &current).unwrap();
+        }
+        let advice = "run `UPDATE_OPENAPI=1 cargo test -p caravan-gateway` and commit it";
+        assert!(std::fs::read_to_string(path).unwrap() == current, "{path} is stale: {advice}");
+    }
+
+    #[test]
     fn every_reference_leads_to_a_schema() {
         let document = document();
         assert_eq!(document["openapi"], "3.1.0");

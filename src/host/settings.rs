@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use caravan_chassis::db::{Db, Location, Schema};
 use caravan_chassis::env_var;
 use caravan_chassis::grpc::{Channel, MeshKey};
-use caravan_gateway::Site;
+use caravan_gateway::{MapTiles, Site};
 use caravan_project::{Folder, Project};
 use include_dir::{Dir, include_dir};
 use reqwest::Url;
@@ -139,7 +139,11 @@ pub fn site(listen: Listening, is_demo: bool) -> Result<Site> {
     let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
     let url = Url::parse(&given).ok().filter(is_plain);
     let url = url.context("CARAVAN_PUBLIC_URL must be an address such as https://agents.example.com")?;
-    Ok(Site { public_url: url.as_str().trim_end_matches('/').into(), is_demo })
+    let map_tiles = env_var("CARAVAN_MAP_TILES").map(|template| {
+        MapTiles::new(template, env_var("CARAVAN_MAP_CREDIT").unwrap_or_default())
+            .context("CARAVAN_MAP_TILES must be an address such as https://tiles.example.com/{z}/{x}/{y}.png")
+    });
+    Ok(Site { public_url: url.as_str().trim_end_matches('/').into(), is_demo, map_tiles: map_tiles.transpose()? })
 }
 
 /// How other replicas reach this orchestrator. `may_be_apart` says whether they could be on other machines.

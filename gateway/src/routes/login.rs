@@ -6,7 +6,7 @@ use crate::extract::{Body, Query, bad_request};
 use crate::sessions::{CSRF_HEADER, Cookie, check_csrf};
 use axum::extract::State;
 use axum::middleware::map_response;
-use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use caravan_chassis::grpc::Peers;
 use caravan_chassis::grpc::status::unauthenticated;
@@ -16,7 +16,7 @@ use caravan_chassis::{now_ms, prefix};
 use caravan_proto::billing::{
     BeginLoginRequest, FinishLoginRequest, GetLoginOptionsRequest, LogOutRequest, RedeemLinkRequest, Session,
 };
-use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY};
+use http::header::CACHE_CONTROL;
 use http::{HeaderMap, HeaderName, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -25,7 +25,6 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 const ATTEMPT_SECONDS: i64 = 15 * 60;
 /// It travels in a cookie, as hex.
 const MAX_RETURN_BYTES: usize = 1500;
-const LINK_PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; frame-ancestors 'none'";
 
 pub fn routes() -> OpenApiRouter<Peers> {
     OpenApiRouter::new()
@@ -124,8 +123,8 @@ async fn finish_login(
 /// The link is spent only when the page's button is pressed.
 #[utoipa::path(get, path = "/auth/link", tag = "login", security(()),
     responses((status = 200, description = "The page.", content_type = "text/html", body = String)))]
-async fn show_link() -> impl IntoResponse {
-    ([(CONTENT_SECURITY_POLICY, LINK_PAGE_POLICY)], Html(include_str!("login_link.html")))
+async fn show_link(site: Extension<Site>) -> Response {
+    crate::web::app(site).await
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,0 +1,12 @@
+import type { Schemas } from "../api/client";
+import { spelledOut } from "../i18n/format";
+import { isRecord } from "../ui/Fields";
+
+/** The `title` and `summary` that an artifact of any kind may have. */
+export function headingOf({ kind, data }: Schemas["Artifact"]) {
+  const { title, summary } = isRecord(data) ? data : {};
+  return {
+    title: typeof title === "string" && title ? title : spelledOut(kind),
+    summary: typeof summary === "string" ? summary : "",
+  };
+}

@@ -1,0 +1,89 @@
+import { useMutation } from "@tanstack/react-query";
+import { ExternalLink, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { refresh, useList } from "../api/cache";
+import { answer, api, type Schemas } from "../api/client";
+import { t } from "../i18n";
+import { moment } from "../i18n/format";
+import { Button, CopyField, IconButton } from "../ui/basics";
+import { Dialog } from "../ui/Dialog";
+import { Failure, Loaded } from "../ui/requests";
+
+interface ShareDialogProps {
+  conversationId: string;
+  /** The version on the canvas, or else the newest. */
+  artifactId?: string;
+  onClose: () => void;
+}
+
+export function ShareDialog({ conversationId: conversation_id, artifactId, onClose }: ShareDialogProps) {
+  const [kind, setKind] = useState<Schemas["ShareKind"]>(artifactId ? "artifact" : "messages");
+  const shares = useList(["shares", conversation_id], (paging) =>
+    answer(api.GET("/v1/shares", { params: { query: { ...paging, conversation_id } } })),
+  );
+  const onSuccess = () => refresh("shares");
+  const create = useMutation({
+    mutationFn() {
+      const body = { kind, artifact_id: kind === "artifact" ? artifactId : undefined };
+      return answer(
+        api.POST("/v1/conversations/{conversation_id}/shares", { params: { path: { conversation_id } }, body }),
+      );
+    },
+    onSuccess,
+  });
+  const revoke = useMutation({
+    mutationFn: (slug: string) => answer(api.DELETE("/v1/shares/{slug}", { params: { path: { slug } } })),
+    onSuccess,
+  });
+  return (
+    <Dialog title={t("share.action")} onClose={onClose}>
+      <p className="muted">{t("share.text")}</p>
+      {artifactId && (
+        <fieldset className="field">
+          <legend>{t("share.what")}</legend>
+          {(["artifact", "messages"] as const).map((option) => (
+            <label key={option} className="row">
+              <input type="radio" name="kind" checked={kind === option} onChange={() => setKind(option)} />
+              {t(`share.kinds.${option}`)}
+            </label>
+          ))}
+        </fieldset>
+      )}
+      <Loaded query={shares}>
+        {(items) =>
+          items.map(({ slug, url, kind, created_at }) => (
+            <div key={slug} className="field">
+              <span className="muted small">
+                {t(`share.kinds.${kind}`)} · {moment(created_at)}
+              </span>
+              <CopyField label={t("share.link")} value={url}>
+                <a
+                  className="button quiet slim icon"
+                  href={url}
+                  target="_blank"
+                  aria-label={t("share.open")}
+                  title={t("share.open")}
+                >
+                  <ExternalLink />
+                </a>
+                <IconButton
+                  className="quiet slim"
+                  icon={Trash2}
+                  label={t("share.revoke")}
+                  onClick={() => revoke.mutate(slug)}
+                />
+              </CopyField>
+            </div>
+          ))
+        }
+      </Loaded>
+      <Failure error={create.error ?? revoke.error} />
+      <div className="actions">
+        <Button onClick={onClose}>{t("common.done")}</Button>
+        <Button className="primary" disabled={create.isPending} onClick={() => create.mutate()}>
+          {t("share.create")}
+        </Button>
+      </div>
+    </Dialog>
+  );
+}

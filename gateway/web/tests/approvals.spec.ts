@@ -1,0 +1,130 @@
+import { answers, button, call, expect, inspect, listen, say, test, untilAnswered } from "./harness";
+
+const PAYMENT = { summary: "Pay for one steel kettle", amount: "1040.50", currency: "EUR", card: "ending 4242" };
+
+test("a declined call is not made, and the model is told why", async ({ page, caravan, model, shop }) => {
+  model.play([call("pay", PAYMENT)]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Buy it");
+  const card = page.getByRole("region", { name: "Approval needed: Pay" });
+  await expect(card).toContainText("Pay for one steel kettleAmount€1,040.50Cardending 4242");
+  await button(page, "Decline").click();
+  await page.getByLabel("Reason").fill("Too dear");
+  await page.keyboard.press("Enter");
+  await untilAnswered(page);
+  await expect(page.locator("summary")).toContainText("Declined");
+  expect(model.lastPrompt()).toContain("Too dear");
+  expect(shop.calls).toEqual([]);
+});
+
+test("a new message warns before it cancels a waiting approval", async ({ page, caravan, model, shop }) => {
+  model.play([call("pay", PAYMENT)]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Buy it");
+  await expect(button(page, "Approve")).toBeVisible();
+  await say(page, "Wait");
+  await expect(page.getByRole("dialog")).toContainText("A new message cancels it");
+  await inspect(page, "warning");
+  await button(page, "Cancel").click();
+  await expect(button(page, "Approve")).toBeVisible();
+  await button(page, "Send").click();
+  await button(page, "Send anyway").click();
+  await untilAnswered(page, 2);
+  await expect(button(page, "Approve")).toHaveCount(0);
+  expect(shop.calls).toEqual([]);
+});
+
+test("staff decide a reserved call from their inbox", async ({ page, visitor: staff, caravan, model, shop }) => {
+  model.play(
+    [call("refund", { summary: "Refund order 1042", refund_amount: "40.00", currency: "USD" })],
+    ["Refunded."],
+  );
+  await caravan.logIn(page, "ann");
+  await say(page, "I want my money back");
+  await expect(page.getByText("Waiting for a member of staff")).toBeVisible();
+  await expect(button(page, "Approve")).toHaveCount(0);
+
+  await caravan.logIn(staff, "sam", "staff");
+  await staff.getByRole("link", { name: "Approvals 1" }).click();
+  await expect(staff.getByRole("article")).toContainText(/ann.*Refund order 1042/);
+  await inspect(staff, "inbox");
+  await button(staff, "Approve").click();
+  await expect(staff.getByText("Nothing is waiting")).toBeVisible();
+  await expect(answers(page)).toHaveText("Refunded.");
+  expect(shop.calls).toHaveLength(1);
+});
+
+test("an unknown outcome asks for a check, and staff record what happened", async ({ page, caravan, model }) => {
+  model.play([call("pay", { ...PAYMENT, crash: true })], ["I could not confirm the payment."]);
+  await caravan.logIn(page, "sam", "staff");
+  await say(page, "Buy it");
+  await button(page, "Approve").click();
+  await expect(page.locator("summary")).toContainText("Needs a check");
+  await expect(button(page, "Ask the agent to check")).toBeVisible();
+  await inspect(page, "unknown");
+
+  await page.goto(`${caravan.url}/console/audit`);
+  await button(page, "Record the outcome").click();
+  await page.getByLabel("It took effect").check();
+  await inspect(page, "resolve");
+  await button(page, "Save").click();
+  await expect(page.getByRole("row", { name: /Approved sam/ })).toContainText("Done");
+});
+
+test("a server's question is a form", async ({ page, caravan, model, shop }) => {
+  const properties = {
+    name: { type: "string", title: "Name on the parcel" },
+    count: { type: "integer", minimum: 1, default: 2 },
+    colour: {
+      type: "string",
+      oneOf: [
+        { const: "r", title: "Red" },
+        { const: "b", title: "Blue" },
+      ],
+    },
+    extras: { type: "array", items: { type: "string", enum: ["Card", "Ribbon"] } },
+    gift: { type: "boolean", title: "It is a gift" },
+    note: { type: "string", description: "For the courier" },
+  };
+  const elicit = {
+    mode: "form",
+    message: "How should we send it?",
+    requestedSchema: { type: "object", properties, required: ["name"] },
+  };
+  model.play([call("look", { elicit })]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Send it");
+  await button(page, "Submit").click();
+  await expect(page.getByLabel("Name on the parcel")).toBeFocused();
+  await page.keyboard.type("Ann");
+  await page.getByLabel("Colour").selectOption("Blue");
+  await page.getByLabel("Ribbon").check();
+  await inspect(page, "form");
+  await button(page, "Submit").click();
+  await untilAnswered(page);
+  const content = { name: "Ann", count: 2, colour: "b", extras: ["Ribbon"], gift: false };
+  expect(shop.calls.at(-1)?.inputResponses?.asked).toEqual({ action: "accept", content });
+});
+
+test("an account is connected on the server's own page", async ({ page, caravan, model, shop }) => {
+  const site = await listen((_, response) => response.end("Connected"));
+  model.play([
+    call("look", {
+      elicit: { mode: "url", message: "The shop needs your account.", url: `${site.url}/connect`, elicitationId: "1" },
+    }),
+  ]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Show my orders");
+  await expect(page.getByText(`This opens ${new URL(site.url).host}`)).toBeVisible();
+  await inspect(page, "connect");
+  const [tab] = await Promise.all([
+    page.waitForEvent("popup"),
+    page.getByRole("link", { name: "Connect your account" }).click(),
+  ]);
+  await expect(tab.getByText("Connected")).toBeVisible();
+  await tab.close();
+  await button(page, "I have connected it").click();
+  await untilAnswered(page);
+  expect(shop.calls.at(-1)?.inputResponses?.asked).toMatchObject({ action: "accept" });
+  site.close();
+});
