@@ -50,3 +50,22 @@ async fn the_run_that_passes_four_fifths_of_a_budget_says_so() {
     assert_eq!(warnings.remove(8), [json!({"type": "budget_warning", "budget": "tenant", "kind": "credit"})]);
     assert!(warnings.iter().all(Vec::is_empty));
 }
+
+#[tokio::test]
+async fn a_users_limits_on_runs_hold_across_replicas() {
+    let world = World::postgres().await;
+    let replicas = futures::future::join_all([world.up(), world.up()]).await;
+    let ann = replicas[0].member("default", "ann", "user").await;
+    let limits = json!({"runs_per_minute": 2, "runs_at_once": 1});
+    replicas[0].send(replicas[0].request(reqwest::Method::PUT, "/v1/users/ann/limits").json(&limits)).await.ok();
+    world.play([endless("Well")]);
+    let run = ann.start("one").await;
+    world.until_asked(1).await;
+    assert_eq!(ann.at(&replicas[1]).submit("two").await.problem(), (429, "too_many_runs"));
+    ann.cancel(&run).await;
+    run.finish().await;
+    ann.at(&replicas[1]).ask("two").await;
+    let refused = ann.submit("three").await;
+    assert!(refused.problem() == (429, "rate_limited") && refused.headers.contains_key("retry-after"));
+    replicas[1].ask("Others are not held up.").await;
+}
