@@ -1,4 +1,5 @@
-import { answers, button, composer, expect, inspect, onPhone, say, test, untilAnswered } from "./harness";
+import { appendFile } from "node:fs/promises";
+import { answers, button, composer, expect, inspect, listen, onPhone, say, test, untilAnswered } from "./harness";
 
 test("a login link works once, and logging out ends the session", async ({ page, visitor, demo }) => {
   await page.goto(demo.url);
@@ -62,4 +63,28 @@ test("on a phone, the menu is a drawer", async ({ page, caravan }) => {
   await page.getByRole("link", { name: "An earlier question" }).click();
   await expect(page.getByRole("dialog")).toHaveCount(0);
   await expect(answers(page)).toHaveText("Fine.");
+});
+
+test("with an identity provider, the login screen leads there", async ({ page, caravan, folder }) => {
+  const provider = await listen((request, response) => {
+    const issuer = provider.url;
+    const endpoints = {
+      authorization_endpoint: `${issuer}/authorize`,
+      token_endpoint: `${issuer}/token`,
+      jwks_uri: `${issuer}/keys`,
+    };
+    response.end(
+      request.url?.startsWith("/authorize") ? "Who are you?" : JSON.stringify({ issuer, ...endpoints, keys: [] }),
+    );
+  });
+  await caravan.kill();
+  await appendFile(`${folder}/project/caravan.toml`, `[oidc]\nissuer = "${provider.url}"\nclient_id = "caravan"\n`);
+  await caravan.start();
+  await page.goto(`${caravan.url}/console/audit`);
+  const link = page.getByRole("link", { name: "Log in" });
+  await expect(link).toHaveAttribute("href", /return_to=%2Fconsole%2Faudit$/);
+  await inspect(page, "login-provider");
+  await link.click();
+  await expect(page.getByText("Who are you?")).toBeVisible();
+  provider.close();
 });

@@ -150,4 +150,5 @@ test("an answer streams into a conversation of 1,000 messages, and only its own 
   await expect(page.getByText("Question 460")).toHaveCount(0);
   await button(page, "Show earlier messages").click();
   await expect(page.getByText("Question 460")).toHaveCount(1);
+  await expect(page.getByText("Question 475")).toBeInViewport();
 });

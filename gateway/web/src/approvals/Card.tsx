@@ -3,6 +3,7 @@ import "./approvals.css";
 import type { LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { useMe } from "../api/session";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { fromNow, toolServer } from "../i18n/format";
 import { Emblem } from "../ui/basics";
@@ -20,6 +21,7 @@ interface CardProps extends Question {
 
 /** What approvals and input requests have in common: who asks, who may answer, and until when. */
 export function Card({ run, approval, icon, label, title, answers, children }: CardProps) {
+  const nameOf = useNames();
   const now = useNow();
   const { agent, approver, expires_at, tool } = approval;
   const source = [toolServer(tool), agent && t("approval.byAgent", { agent })].filter(Boolean).join(" · ");
@@ -40,7 +42,7 @@ export function Card({ run, approval, icon, label, title, answers, children }: C
       {mayDecide(useMe(), run, approval) ? (
         answers
       ) : (
-        <p className="warn toned">{t(`approval.waitsFor.${awaited}`, { user: run.user })}</p>
+        <p className="warn toned">{t(`approval.waitsFor.${awaited}`, { user: nameOf(run.user) })}</p>
       )}
       {expires_at && <p className="muted small">{t("approval.expires", { when: fromNow(expires_at, now) })}</p>}
     </section>

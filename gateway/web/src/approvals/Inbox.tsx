@@ -1,6 +1,7 @@
 import { Inbox as InboxIcon } from "lucide-react";
 import { Link } from "wouter";
 import { useMe } from "../api/session";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { moment } from "../i18n/format";
 import { TopBar } from "../shell/TopBar";
@@ -36,6 +37,7 @@ export default function Inbox() {
 }
 
 function Group({ title, questions }: { title: string; questions: Question[] }) {
+  const nameOf = useNames();
   if (questions.length === 0) return null;
   return (
     <>
@@ -43,7 +45,7 @@ function Group({ title, questions }: { title: string; questions: Question[] }) {
       {questions.map(({ run, approval }) => (
         <article key={`${run.id} ${approval.call_id}`} className="stack">
           <p className="row wrap small">
-            <strong>{run.user}</strong>
+            <strong>{nameOf(run.user)}</strong>
             <span className="muted grow">
               {run.agent} · {moment(run.created_at)}
             </span>

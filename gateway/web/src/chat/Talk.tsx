@@ -1,8 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowDown } from "lucide-react";
 import { useState } from "react";
+import { flushSync } from "react-dom";
 import { useStickToBottom } from "use-stick-to-bottom";
 import type { Schemas } from "../api/client";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { Button, IconButton, Notice } from "../ui/basics";
 import { FormDialog } from "../ui/Dialog";
@@ -25,6 +27,7 @@ interface TalkProps {
 
 /** The transcript, and the means to add to it. */
 export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, onShow }: TalkProps) {
+  const nameOf = useNames();
   const { scrollRef, contentRef, isNearBottom, scrollToBottom, stopScroll } = useStickToBottom({
     initial: "instant",
     resize: "instant",
@@ -36,6 +39,12 @@ export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, o
   const send = useSend(conversation.id);
   const cancel = useCancel(conversation.id);
   const isWaiting = activeRuns.some((run) => run.status === "waiting");
+
+  function showEarlier() {
+    const top = contentRef.current?.querySelector(".exchange");
+    flushSync(() => setHidden(Math.max(0, hidden - WINDOW)));
+    top?.scrollIntoView({ block: "center" });
+  }
 
   function post(outgoing: Outgoing, onSent?: () => void) {
     void scrollToBottom("instant");
@@ -75,7 +84,7 @@ export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, o
       >
         <div className="column transcript" ref={contentRef}>
           {hidden > 0 && (
-            <Button className="quiet" onClick={() => setHidden(Math.max(0, hidden - WINDOW))}>
+            <Button className="quiet" onClick={showEarlier}>
               {t("chat.earlier")}
             </Button>
           )}
@@ -124,7 +133,7 @@ export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, o
             onStop={activeRuns.length > 0 ? () => cancel.mutate(activeRuns, { onSuccess: focusComposer }) : undefined}
           />
         ) : (
-          <Notice>{t("chat.readOnly", { user: conversation.user })}</Notice>
+          <Notice>{t("chat.readOnly", { user: nameOf(conversation.user) })}</Notice>
         )}
       </div>
       {isWarning && (

@@ -1,4 +1,5 @@
 import { useState } from "react";
+import { useMe } from "../api/session";
 
 /** A file from the device, or one that the server already has. */
 export type Attachment = File | { id: string; name: string };
@@ -14,7 +15,7 @@ export const BLANK: Draft = { text: "", files: [] };
 
 /** What is being written in one conversation. Its text outlives a reload and a visit to another screen. */
 export function useDraft(place: string) {
-  const key = `draft ${place}`;
+  const key = `draft ${useMe().user} ${place}`;
   const [draft, setDraft] = useState<Draft>(() => ({ ...BLANK, text: sessionStorage.getItem(key) ?? "" }));
   function change(next: Draft) {
     setDraft(next);

@@ -2,6 +2,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { refresh, useList } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { moment, toolName, toolServer } from "../i18n/format";
 import { Badge, Button, Field } from "../ui/basics";
@@ -17,6 +18,7 @@ type Call = Schemas["AuditedCall"];
 const STATUSES = [undefined, "unknown", "ok", "error", "denied", "cancelled"] as const;
 
 export function Audit() {
+  const nameOf = useNames();
   const [status, setStatus] = useState<(typeof STATUSES)[number]>();
   const [typed, setTyped] = useState("");
   const [opened, setOpened] = useState<Call>();
@@ -55,7 +57,7 @@ export function Audit() {
                 title: t("console.time"),
                 cell: (call) => <Link href={`/console/runs/${call.run_id}`}>{moment(call.created_at)}</Link>,
               },
-              { title: t("console.user"), cell: (call) => call.user },
+              { title: t("console.user"), cell: (call) => nameOf(call.user) },
               {
                 title: t("audit.tool"),
                 cell: (call) => (
@@ -68,7 +70,8 @@ export function Audit() {
                 title: t("audit.decision"),
                 cell: (call) => (
                   <>
-                    {t(`audit.verdicts.${call.decision}`)} <span className="muted">{call.decider}</span>
+                    {t(`audit.verdicts.${call.decision}`)}{" "}
+                    <span className="muted">{call.decider && nameOf(call.decider)}</span>
                   </>
                 ),
               },

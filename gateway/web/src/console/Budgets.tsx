@@ -2,6 +2,7 @@ import { useState } from "react";
 import { refresh, useList } from "../api/cache";
 import { answer, api, newKey, type Schemas } from "../api/client";
 import { useMe } from "../api/session";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { dollars } from "../i18n/format";
 import { Button, Field } from "../ui/basics";
@@ -14,9 +15,9 @@ type Balance = Schemas["Balance"];
 /** When the server warns, too. */
 const NEARLY_SPENT = 0.8;
 
-const nameOf = ({ user }: Balance) => user ?? t("budgets.tenant");
-
 export function Budgets({ tenant_id }: { tenant_id: string }) {
+  const userName = useNames(tenant_id);
+  const nameOf = ({ user }: Balance) => (user ? userName(user) : t("budgets.tenant"));
   const isAdmin = useMe().role === "admin";
   const [dialog, setDialog] = useState<{ kind: "limits" | "credit"; balance: Balance }>();
   const close = () => setDialog(undefined);
@@ -24,7 +25,7 @@ export function Budgets({ tenant_id }: { tenant_id: string }) {
     answer(api.GET("/v1/billing/balances", { params: { query: { ...paging, tenant_id } } })),
   );
   const columns: Column<Balance>[] = [
-    { title: t("budgets.account"), cell: (row) => row.user ?? <strong>{nameOf(row)}</strong> },
+    { title: t("budgets.account"), cell: (row) => (row.user ? nameOf(row) : <strong>{nameOf(row)}</strong>) },
     { title: t("nav.today"), cell: (row) => <Gauge spent={row.spent_today_usd} limit={row.daily_usd} /> },
     { title: t("budgets.month"), cell: (row) => <Gauge spent={row.spent_this_month_usd} limit={row.monthly_usd} /> },
     { title: t("budgets.allTime"), cell: (row) => <Gauge spent={row.spent_usd} limit={row.budget_usd} /> },
@@ -53,8 +54,12 @@ export function Budgets({ tenant_id }: { tenant_id: string }) {
           />
         )}
       </Loaded>
-      {dialog?.kind === "limits" && <LimitsDialog balance={dialog.balance} onClose={close} />}
-      {dialog?.kind === "credit" && <CreditDialog balance={dialog.balance} onClose={close} />}
+      {dialog?.kind === "limits" && (
+        <LimitsDialog balance={dialog.balance} name={nameOf(dialog.balance)} onClose={close} />
+      )}
+      {dialog?.kind === "credit" && (
+        <CreditDialog balance={dialog.balance} name={nameOf(dialog.balance)} onClose={close} />
+      )}
     </>
   );
 }
@@ -71,17 +76,18 @@ function Gauge({ spent, limit }: { spent: string; limit?: string | null }) {
 
 interface DialogProps {
   balance: Balance;
+  name: string;
   onClose: () => void;
 }
 
 /** A number field gives a plain decimal however the reader's language writes one. */
 const AMOUNT = { className: "input", type: "number", min: 0, step: "any" };
 
-function LimitsDialog({ balance, onClose }: DialogProps) {
+function LimitsDialog({ balance, name, onClose }: DialogProps) {
   async function save(field: (name: string) => string) {
     // A limit that is left alone may be a default, which must not become this account's own.
-    const changed = (name: "daily_usd" | "monthly_usd") =>
-      field(name) === (balance[name] ?? "") ? undefined : field(name) || "none";
+    const changed = (limit: "daily_usd" | "monthly_usd") =>
+      field(limit) === (balance[limit] ?? "") ? undefined : field(limit) || "none";
     const body = {
       tenant_id: balance.tenant_id,
       user: balance.user,
@@ -92,12 +98,7 @@ function LimitsDialog({ balance, onClose }: DialogProps) {
     await refresh("billing");
   }
   return (
-    <FormDialog
-      title={`${t("budgets.limits")}: ${nameOf(balance)}`}
-      action={t("common.save")}
-      onSubmit={save}
-      onClose={onClose}
-    >
+    <FormDialog title={`${t("budgets.limits")}: ${name}`} action={t("common.save")} onSubmit={save} onClose={onClose}>
       <Field label={t("budgets.daily")}>
         <input {...AMOUNT} name="daily_usd" defaultValue={balance.daily_usd ?? ""} />
       </Field>
@@ -109,7 +110,7 @@ function LimitsDialog({ balance, onClose }: DialogProps) {
   );
 }
 
-function CreditDialog({ balance: { tenant_id, user, budget_usd }, balance, onClose }: DialogProps) {
+function CreditDialog({ balance: { tenant_id, user, budget_usd }, name, onClose }: DialogProps) {
   const [idempotency_key] = useState(newKey);
   async function add(field: (name: string) => string) {
     const body = { tenant_id, user, idempotency_key, amount_usd: field("amount"), note: field("note") };
@@ -117,12 +118,7 @@ function CreditDialog({ balance: { tenant_id, user, budget_usd }, balance, onClo
     await refresh("billing");
   }
   return (
-    <FormDialog
-      title={`${t("budgets.credit")}: ${nameOf(balance)}`}
-      action={t("budgets.credit")}
-      onSubmit={add}
-      onClose={onClose}
-    >
+    <FormDialog title={`${t("budgets.credit")}: ${name}`} action={t("budgets.credit")} onSubmit={add} onClose={onClose}>
       <Field label={t("budgets.amount")} hint={budget_usd ? undefined : t("budgets.firstCredit")}>
         <input {...AMOUNT} name="amount" required />
       </Field>

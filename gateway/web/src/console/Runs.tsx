@@ -2,6 +2,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { useList } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
+import { useNames } from "../api/users";
 import { tokensIn } from "../api/usage";
 import { t } from "../i18n";
 import { count, dollars, moment } from "../i18n/format";
@@ -22,6 +23,7 @@ export function RunStatus({ run: { status, reason } }: { run: Schemas["Run"] }) 
 }
 
 export function Runs() {
+  const nameOf = useNames();
   const [status, setStatus] = useState<(typeof STATUSES)[number]>();
   const runs = useList(
     ["runs", "all", status],
@@ -49,7 +51,7 @@ export function Runs() {
                 title: t("runs.started"),
                 cell: (run) => <Link href={`/console/runs/${run.id}`}>{moment(run.created_at)}</Link>,
               },
-              { title: t("console.user"), cell: (run) => run.user },
+              { title: t("console.user"), cell: (run) => nameOf(run.user) },
               { title: t("console.agent"), cell: (run) => run.agent },
               { title: t("console.status"), cell: (run) => <RunStatus run={run} /> },
               { title: t("console.tokensIn"), isFigure: true, cell: (run) => count(tokensIn(run.usage)) },

@@ -1,6 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { lazy, Suspense, useState } from "react";
 import { allPages, answer, api, type Schemas } from "../api/client";
+import { useNames } from "../api/users";
 import { tokensIn } from "../api/usage";
 import { t } from "../i18n";
 import { count, day, DAY_MS, dollars, percent } from "../i18n/format";
@@ -33,6 +34,7 @@ function totalOf(rows: Row[]) {
 }
 
 export function Spend({ tenant_id }: { tenant_id: string }) {
+  const nameOf = useNames(tenant_id);
   const [group, setGroup] = useState<Group>("user");
   const [period, setPeriod] = useState(30);
   const now = useNow();
@@ -68,15 +70,22 @@ export function Spend({ tenant_id }: { tenant_id: string }) {
         />
         <CsvLink path="/v1/billing/usage" query={query} name={`usage-${query.to}`} />
       </Heading>
-      <Loaded query={usage}>{(report) => <Report {...report} />}</Loaded>
+      <Loaded query={usage}>{(report) => <Report {...report} nameOf={nameOf} />}</Loaded>
     </>
   );
 }
 
-function Report({ group, dates, rows }: { group: Group; dates: string[]; rows: Row[] }) {
+interface ReportProps {
+  group: Group;
+  dates: string[];
+  rows: Row[];
+  nameOf: (user: string) => string;
+}
+
+function Report({ group, dates, rows, nameOf }: ReportProps) {
   const total = totalOf(rows);
   const groups = [...Map.groupBy(rows, (row) => row[group] || t("spend.tools"))]
-    .map(([name, rows]) => ({ name, rows, ...totalOf(rows) }))
+    .map(([id, rows]) => ({ name: group === "user" ? nameOf(id) : id, rows, ...totalOf(rows) }))
     .sort((a, b) => b.cost - a.cost);
   const others = groups.slice(NAMED).flatMap(({ rows }) => rows);
   const series = [...groups.slice(0, NAMED), ...(others.length > 0 ? [{ name: t("spend.others"), rows: others }] : [])];

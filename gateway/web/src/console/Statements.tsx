@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useList } from "../api/cache";
 import { answer, api, type Paging } from "../api/client";
+import { useNames } from "../api/users";
 import { t } from "../i18n";
 import { count, day, dollars, spelledOut, toolName } from "../i18n/format";
 import { Badge } from "../ui/basics";
@@ -14,6 +15,7 @@ const MONTHS = Array.from({ length: 24 }, (_, back) =>
 );
 
 export function Statements({ tenant_id }: { tenant_id: string }) {
+  const nameOf = useNames(tenant_id);
   const [month, setMonth] = useState(MONTHS[0] ?? "");
   const read = (paging: Partial<Paging>) =>
     answer(api.GET("/v1/billing/statements/{month}", { params: { path: { month }, query: { ...paging, tenant_id } } }));
@@ -22,7 +24,7 @@ export function Statements({ tenant_id }: { tenant_id: string }) {
     queryKey: ["billing", "totals", tenant_id, month],
     queryFn: () => read({ page_size: 1 }),
   });
-  const nameOf = (month: string) => spelledOut(day(`${month}-01`, { month: "long", year: "numeric" }));
+  const monthName = (month: string) => spelledOut(day(`${month}-01`, { month: "long", year: "numeric" }));
   return (
     <>
       <Heading title={t("statements.title")}>
@@ -31,7 +33,7 @@ export function Statements({ tenant_id }: { tenant_id: string }) {
             {t(totals.is_final ? "statements.final" : "statements.open")}
           </Badge>
         )}
-        <Choice label={t("statements.month")} value={month} options={MONTHS} nameOf={nameOf} onChange={setMonth} />
+        <Choice label={t("statements.month")} value={month} options={MONTHS} nameOf={monthName} onChange={setMonth} />
         <CsvLink path={`/v1/billing/statements/${month}`} query={{ tenant_id }} name={`statement-${month}`} />
       </Heading>
       {totals && (
@@ -50,7 +52,7 @@ export function Statements({ tenant_id }: { tenant_id: string }) {
             label={t("statements.title")}
             rows={rows}
             columns={[
-              { title: t("budgets.account"), cell: (line) => line.user || t("budgets.tenant") },
+              { title: t("budgets.account"), cell: (line) => nameOf(line.user) || t("budgets.tenant") },
               {
                 title: t("statements.item"),
                 cell: (line) =>

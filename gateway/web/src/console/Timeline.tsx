@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
 import { allPages, answer, api, type Schemas } from "../api/client";
+import { useNames } from "../api/users";
 import { tokensIn } from "../api/usage";
 import { isActive } from "../chat/conversation";
 import { t, wordsFor } from "../i18n";
@@ -47,6 +48,7 @@ export function Timeline({ id }: { id: string }) {
 }
 
 function Report({ run, steps, traceId }: Awaited<ReturnType<typeof read>>) {
+  const nameOf = useNames();
   const startOf = (step: Step) => between(steps[0]?.started_at, step.started_at);
   const total = Math.max(0, ...steps.map((step) => startOf(step) + (step.duration_ms ?? 0)));
   const share = (ms: number) => `${(100 * ms) / (total || 1)}%`;
@@ -68,7 +70,7 @@ function Report({ run, steps, traceId }: Awaited<ReturnType<typeof read>>) {
       <p className="row wrap small">
         <RunStatus run={run} />
         <span className="muted">
-          {[run.user, run.agent, moment(run.created_at), run.message].filter(Boolean).join(" · ")}
+          {[nameOf(run.user), run.agent, moment(run.created_at), run.message].filter(Boolean).join(" · ")}
         </span>
       </p>
       <Figures

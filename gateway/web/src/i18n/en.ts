@@ -243,6 +243,7 @@ export default {
     stays: "Where you stay",
     days: "Day by day",
     day: "Day {{number}}",
+    underWay: "On the way",
     budget: "Budget",
     total: "Total",
     checks: "Checks",

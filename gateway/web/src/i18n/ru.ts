@@ -247,6 +247,7 @@ export default {
     stays: "Жильё",
     days: "По дням",
     day: "День {{number}}",
+    underWay: "В пути",
     budget: "Бюджет",
     total: "Итого",
     checks: "Проверки",

@@ -21,7 +21,7 @@ export function Fields({ value, depth = 0 }: { value: unknown; depth?: number })
   if (depth < MAX_DEPTH && Array.isArray(value)) {
     return (
       <ul className="bare">
-        {value.map((item, index) => (
+        {value.map((item: unknown, index) => (
           <li key={index}>
             <Fields value={item} depth={depth + 1} />
           </li>

@@ -12,7 +12,7 @@ export function Budget({ trip: { budget, other_costs } }: { trip: Itinerary }) {
   const { total, limit, by_category, by_basis, rates, unconverted } = budget;
   const sum = (amount: string) => money(amount, budget.currency);
   return (
-    <section className="stack">
+    <section id="budget" className="stack">
       <h3>{t("trip.budget")}</h3>
       <div className="card stack">
         <div className="budget">

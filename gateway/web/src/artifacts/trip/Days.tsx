@@ -63,7 +63,8 @@ function entriesOf(trip: Itinerary, date: string): Entry[] {
       };
     });
   for (const { mode, from, to, departs, arrives, name } of rides) {
-    const note = [name, t("trip.arrives", { time: clock(arrives) })].filter(Boolean).join(" · ");
+    const time = daysBetween(departs, arrives) === 0 ? clock(arrives) : `${clock(arrives)}, ${day(arrives)}`;
+    const note = [name, t("trip.arrives", { time })].filter(Boolean).join(" · ");
     const next = entries.findIndex(({ time }) => time && Date.parse(time) > Date.parse(departs));
     const isOutward = date === trip.start_date && !entries.some(({ time }) => time);
     entries.splice(isOutward ? 0 : next < 0 ? entries.length : next, 0, {
@@ -86,7 +87,7 @@ export function Days({ trip }: { trip: Itinerary }) {
     ...ridesOf(trip).map(({ departs }) => departs.slice(0, 10)),
   ]);
   return (
-    <section className="stack">
+    <section id="days" className="stack">
       <h3>{t("trip.days")}</h3>
       <ol className="bare stack">
         {[...dates].sort().map((date) => {
@@ -101,7 +102,7 @@ export function Days({ trip }: { trip: Itinerary }) {
                   <span>{day(date, { weekday: "short" })}</span> <strong>{day(date, { day: "numeric" })}</strong>
                 </time>
                 <div className="grow">
-                  <h4>{title ?? towns.at(-1)?.place.name ?? number}</h4>
+                  <h4>{title ?? towns.at(-1)?.place.name ?? t("trip.underWay")}</h4>
                   <p className="muted small">
                     {[number, day(date), towns.map(({ place }) => place.name).join(" → ")].filter(Boolean).join(" · ")}
                   </p>

@@ -24,7 +24,7 @@ setWorkerUrl(workerUrl);
 
 const setting = (name: string) => document.querySelector<HTMLMetaElement>(`meta[property="map:${name}"]`)?.content;
 const TILES = setting("tiles");
-const FIT = { padding: { top: 50, bottom: 40, left: 60, right: 60 }, maxZoom: TILES ? 12 : 5, animate: false };
+const FIT = { padding: { top: 50, bottom: 40, left: 60, right: 60 }, maxZoom: TILES ? 12 : 5.5, animate: false };
 const NOTHING: FeatureCollection = { type: "FeatureCollection", features: [] };
 
 /** The package cuts its shapes for a globe, so rings that cross the date line are joined up for a flat map. */
@@ -73,6 +73,24 @@ function markerOf({ name, at, isTown }: Pin) {
   return new Marker({ element }).setLngLat(at as LngLatLike);
 }
 
+/** Puts each label above its pin, or below it if that is taken, or else hides it until the map is zoomed in. */
+function spread(labels: HTMLElement[]) {
+  const taken = labels.flatMap((label) => label.parentElement?.getBoundingClientRect() ?? []);
+  for (const label of labels) {
+    for (label.className of ["above", "below", "crowded"]) {
+      const box = label.getBoundingClientRect();
+      if (taken.some((it) => it.left < box.right && box.left < it.right && it.top < box.bottom && box.top < it.bottom))
+        continue;
+      taken.push(box);
+      break;
+    }
+  }
+}
+
+function boundsOf(points: Position[]) {
+  return points.reduce((bounds, point) => bounds.extend(point as LngLatLike), new LngLatBounds());
+}
+
 export default function RouteMap({ trip }: { trip: Itinerary }) {
   const container = useRef<HTMLDivElement>(null);
   const [drawn, setDrawn] = useState<Itinerary>();
@@ -81,8 +99,10 @@ export default function RouteMap({ trip }: { trip: Itinerary }) {
     const path = route.features.flatMap(({ geometry }) => geometry.coordinates);
     const middle: Position | undefined = path[path.length >> 2];
     const pins = placesOf(trip).map((pin) => ({ ...pin, at: middle ? near(pin.at, middle) : pin.at }));
-    const bounds = new LngLatBounds();
-    for (const point of [...path, ...pins.map(({ at }) => at)]) bounds.extend(point as LngLatLike);
+    const toured = pins.filter(({ name }) => trip.days.some(({ place }) => place.name === name));
+    const whole = boundsOf([...path, ...pins.map(({ at }) => at)]);
+    // Beside a long flight the towns of a tour would be one dot, so they are shown first.
+    const bounds = toured.length > 1 ? boundsOf(toured.map(({ at }) => at)) : whole;
     let land: MultiPolygon | FeatureCollection = NOTHING;
     const map = new MapLibre({
       container: container.current as HTMLElement,
@@ -106,7 +126,8 @@ export default function RouteMap({ trip }: { trip: Itinerary }) {
     });
     map.on("resize", () => map.fitBounds(bounds, FIT));
     map.addControl(new NavigationControl({ showCompass: false }));
-    for (const pin of pins) markerOf(pin).addTo(map);
+    const labels = pins.flatMap((pin) => markerOf(pin).addTo(map).getElement().querySelector("span") ?? []);
+    map.on("idle", () => spread(labels));
     void Promise.all([loadCountries(), map.once("style.load")]).then(([countries]) => {
       void map.getSource<GeoJSONSource>("land")?.setData((land = countries));
       map.once("idle", () => setDrawn(trip));

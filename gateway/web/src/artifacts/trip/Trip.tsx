@@ -37,6 +37,13 @@ export default function Trip({ data }: { data: unknown }) {
           </span>
         </p>
         <p className="muted">{trip.summary}</p>
+        <nav className="row wrap sections screen-only" aria-label={trip.title}>
+          {(["days", "budget", "checks"] as const).map((section) => (
+            <a key={section} className="button slim" href={`#${section}`}>
+              {t(`trip.${section}`)}
+            </a>
+          ))}
+        </nav>
       </header>
       {/* A browser without WebGL gets the plan without its map. */}
       {placesOf(trip).length > 0 && (
@@ -51,7 +58,7 @@ export default function Trip({ data }: { data: unknown }) {
       <Remarks title={t("trip.warnings")} items={trip.warnings} tone="warn" />
       <Remarks title={t("trip.changes")} items={trip.changes} tone="neutral" />
       {flights.length + transport.length > 0 && (
-        <section className="stack">
+        <section id="travel" className="stack">
           <h3>{t("trip.travel")}</h3>
           {flights.map((flight, index) => (
             <FlightCard key={index} flight={flight} />
@@ -62,7 +69,7 @@ export default function Trip({ data }: { data: unknown }) {
         </section>
       )}
       {stays.length > 0 && (
-        <section className="stack">
+        <section id="stays" className="stack">
           <h3>{t("trip.stays")}</h3>
           {stays.map((stay, index) => (
             <StayCard key={index} stay={stay} />
@@ -97,7 +104,7 @@ function Remarks({ title, items, tone }: { title: string; items: string[]; tone:
 function Checks({ trip: { checks, checked_at } }: { trip: Itinerary }) {
   const passed = checks.filter(({ status }) => status === "passed").length;
   return (
-    <section className="stack">
+    <section id="checks" className="stack">
       <h3>{t("trip.checks")}</h3>
       <div className="card stack">
         <ul className="bare checks">

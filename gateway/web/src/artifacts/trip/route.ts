@@ -1,7 +1,7 @@
 import type { FeatureCollection, LineString, Position } from "geojson";
 import { ridesOf, type Itinerary, type Place } from "./itinerary";
 
-const ARC_STEPS = 48;
+const ARC_STEPS = 96;
 const RADIANS = Math.PI / 180;
 
 export interface Pin {
