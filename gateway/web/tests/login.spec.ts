@@ -40,6 +40,11 @@ test("the theme and the language are chosen by keyboard, and kept", async ({ pag
   await caravan.logIn(page, "ann");
   await expect(composer(page)).toBeFocused();
   await button(page, /^ann/).press("Enter");
+  await expect(page.getByRole("menu")).toBeVisible();
+  await page.keyboard.press("Escape");
+  await expect(button(page, /^ann/)).toBeFocused();
+  await page.keyboard.press("Enter");
+  await inspect(page, "account-menu", [{ width: 1440, height: 900 }]);
   await page.getByRole("menuitemradio", { name: "Dark" }).press("Enter");
   await page.getByRole("menuitemradio", { name: "Русский" }).press("Enter");
   await expect(page.getByRole("heading", { name: "Чем помочь?" })).toBeVisible();

@@ -21,6 +21,8 @@ test("a trip is planned on the canvas, changed, and booked once approved", async
   await expect(canvas.locator(".facts")).toContainText(/17\s?–\s?21 May/);
   await canvas.getByLabel("Version").selectOption({ index: 0 });
   await expect(canvas.locator(".facts")).toContainText(/10\s?–\s?14 May/);
+  const calendar = await canvas.getByRole("link", { name: "Add to calendar" }).getAttribute("href");
+  expect(await (await page.request.get(demo.url + calendar)).text()).toMatch(/DTSTART[^:]*:20\d\d0510/);
   await button(page, "Show the newest").click();
 
   await say(page, "Book it");

@@ -35,10 +35,14 @@ function isEvent(event: unknown): event is CalendarEvent {
   return typeof title === "string" && typeof start === "string" && !isNaN(Date.parse(start.slice(0, 10)));
 }
 
+export function eventsOf({ data }: Schemas["Artifact"]) {
+  return isRecord(data) && Array.isArray(data.events) && data.events.every(isEvent) ? data.events : undefined;
+}
+
 function Generic({ artifact }: { artifact: Schemas["Artifact"] }) {
   const { title, summary } = headingOf(artifact);
   const { data } = artifact;
-  const events = isRecord(data) && Array.isArray(data.events) && data.events.every(isEvent) ? data.events : undefined;
+  const events = eventsOf(artifact);
   const isShownAbove = ([name, value]: [string, unknown]) =>
     name === "events"
       ? events !== undefined

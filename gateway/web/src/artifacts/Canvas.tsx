@@ -1,12 +1,13 @@
-import { X } from "lucide-react";
+import { CalendarPlus, X } from "lucide-react";
 import { memo } from "react";
 import type { Schemas } from "../api/client";
 import { t } from "../i18n";
 import { moment } from "../i18n/format";
 import { Button, IconButton, Notice } from "../ui/basics";
-import { ArtifactView } from "./ArtifactView";
+import { ArtifactView, eventsOf } from "./ArtifactView";
 
 interface CanvasProps {
+  conversationId: string;
   /** Those with an artifact, oldest first. */
   messages: Schemas["Message"][];
   shown: string;
@@ -17,7 +18,7 @@ interface CanvasProps {
 
 const View = memo(ArtifactView);
 
-export default function Canvas({ messages, shown, onShow, takesFocus }: CanvasProps) {
+export default function Canvas({ conversationId, messages, shown, onShow, takesFocus }: CanvasProps) {
   const artifact = messages.find(({ id }) => id === shown)?.artifact;
   const versions = messages.filter((message) => message.artifact?.kind === artifact?.kind);
   const newest = versions.at(-1)?.id;
@@ -39,6 +40,17 @@ export default function Canvas({ messages, shown, onShow, takesFocus }: CanvasPr
             ))}
           </select>
         )}
+        {artifact && eventsOf(artifact)?.length ? (
+          <a
+            className="button quiet icon"
+            href={`/v1/conversations/${conversationId}/calendar.ics?artifact_id=${shown}`}
+            download
+            aria-label={t("share.calendar")}
+            title={t("share.calendar")}
+          >
+            <CalendarPlus />
+          </a>
+        ) : null}
         <IconButton icon={X} label={t("canvas.close")} autoFocus={takesFocus} onClick={() => onShow()} />
       </div>
       <div className="scroller" tabIndex={0}>

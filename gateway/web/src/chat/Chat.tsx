@@ -73,7 +73,13 @@ function Screen({ thread }: { thread: Thread }) {
       {shown && (
         <section className="pane canvas" aria-label={t("canvas.title")}>
           <Suspense fallback={<Loading />}>
-            <Canvas messages={withArtifacts} shown={shown} onShow={show} takesFocus={!hasRoom} />
+            <Canvas
+              conversationId={conversation.id}
+              messages={withArtifacts}
+              shown={shown}
+              onShow={show}
+              takesFocus={!hasRoom}
+            />
           </Suspense>
         </section>
       )}

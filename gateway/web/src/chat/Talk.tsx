@@ -42,6 +42,7 @@ export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, o
 
   function showEarlier() {
     const top = contentRef.current?.querySelector(".exchange");
+    stopScroll();
     flushSync(() => setHidden(Math.max(0, hidden - WINDOW)));
     top?.scrollIntoView({ block: "center" });
   }

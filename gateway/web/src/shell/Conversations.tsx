@@ -9,7 +9,7 @@ import { DAY_MS } from "../i18n/format";
 import { Field, IconButton } from "../ui/basics";
 import { FormDialog } from "../ui/Dialog";
 import { useNow, useSettled } from "../ui/hooks";
-import { Menu, MenuItem } from "../ui/Menu";
+import { Menu } from "../ui/Menu";
 import { Loaded } from "../ui/requests";
 
 type Conversation = Schemas["Conversation"];
@@ -90,10 +90,13 @@ function Item({ conversation: { id, title } }: { conversation: Conversation }) {
       <Link className="nav-item" href={`/c/${id}`} title={name} aria-current={isCurrent && "page"}>
         <span className="clip">{name}</span>
       </Link>
-      <Menu trigger={<IconButton className="quiet slim" icon={Ellipsis} label={t("nav.options", { name })} />}>
-        <MenuItem icon={Pencil} label={t("nav.rename")} onClick={() => setDialog("rename")} />
-        <MenuItem icon={Trash2} label={t("nav.delete")} onClick={() => setDialog("delete")} />
-      </Menu>
+      <Menu
+        trigger={<IconButton className="quiet slim" icon={Ellipsis} label={t("nav.options", { name })} />}
+        entries={[
+          { icon: Pencil, label: t("nav.rename"), onClick: () => setDialog("rename") },
+          { icon: Trash2, label: t("nav.delete"), onClick: () => setDialog("delete") },
+        ]}
+      />
       {dialog === "rename" && (
         <FormDialog
           title={t("nav.rename")}

@@ -8,10 +8,10 @@ import { mayDecide, useWaitingRuns } from "../approvals/waiting";
 import { t } from "../i18n";
 import { dollars } from "../i18n/format";
 import { Badge, Logo } from "../ui/basics";
-import { Menu, MenuItem, MenuSeparator } from "../ui/Menu";
+import { Menu } from "../ui/Menu";
 import { Failure } from "../ui/requests";
 import { Conversations } from "./Conversations";
-import { Preferences } from "./Preferences";
+import { usePreferences } from "./Preferences";
 
 export function Sidebar({ onNavigate }: { onNavigate?: () => void }) {
   return (
@@ -75,6 +75,7 @@ function StaffPlaces() {
 
 function Account() {
   const me = useMe();
+  const preferences = usePreferences();
   const name = me.display_name || me.email || me.user;
   const { data: balance } = useQuery({
     queryKey: ["billing", "own"],
@@ -107,11 +108,10 @@ function Account() {
   return (
     <>
       <Failure error={logOut.error} />
-      <Menu trigger={trigger}>
-        <Preferences />
-        <MenuSeparator />
-        <MenuItem icon={LogOut} label={t("nav.logOut")} onClick={() => logOut.mutate()} />
-      </Menu>
+      <Menu
+        trigger={trigger}
+        entries={[...preferences, { icon: LogOut, label: t("nav.logOut"), onClick: () => logOut.mutate() }]}
+      />
     </>
   );
 }

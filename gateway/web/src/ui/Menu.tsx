@@ -1,47 +1,27 @@
-import { Menu as Base } from "@base-ui/react/menu";
-import { Check, type LucideIcon } from "lucide-react";
-import type { ReactElement, ReactNode } from "react";
+import type { LucideIcon } from "lucide-react";
+import { cloneElement, lazy, Suspense, useState, type ReactElement } from "react";
 
-export function Menu({ trigger, children }: { trigger: ReactElement<Record<string, unknown>>; children: ReactNode }) {
-  return (
-    <Base.Root>
-      <Base.Trigger render={trigger} />
-      <Base.Portal>
-        <Base.Positioner sideOffset={6} align="start">
-          <Base.Popup className="menu">{children}</Base.Popup>
-        </Base.Positioner>
-      </Base.Portal>
-    </Base.Root>
+const OpenedMenu = lazy(() => import("./OpenedMenu"));
+
+/** A command, or a choice of one option. */
+export type MenuEntry =
+  | { label: string; icon: LucideIcon; onClick: () => void }
+  | { label: string; value: string; options: Record<string, string>; onChange(value: string): void };
+
+export interface MenuProps {
+  trigger: ReactElement<Record<string, unknown>>;
+  entries: MenuEntry[];
+}
+
+/** A plain button until it is first pressed, since a menu's machinery would be a sixth of the first load. */
+export function Menu(props: MenuProps) {
+  const [isUsed, setUsed] = useState(false);
+  const button = cloneElement(props.trigger, { "aria-haspopup": "menu", onClick: () => setUsed(true) });
+  return isUsed ? (
+    <Suspense fallback={button}>
+      <OpenedMenu {...props} />
+    </Suspense>
+  ) : (
+    button
   );
 }
-
-export function MenuItem({ icon: Icon, label, onClick }: { icon: LucideIcon; label: string; onClick: () => void }) {
-  return (
-    <Base.Item className="menu-item" onClick={onClick}>
-      <Icon />
-      {label}
-    </Base.Item>
-  );
-}
-
-interface MenuChoiceProps<T extends string> {
-  label: string;
-  value: T;
-  options: Record<T, string>;
-  onChange: (value: T) => void;
-}
-
-export function MenuChoice<T extends string>({ label, value, options, onChange }: MenuChoiceProps<T>) {
-  return (
-    <Base.RadioGroup aria-label={label} value={value} onValueChange={(next: T) => onChange(next)}>
-      {Object.entries<string>(options).map(([option, name]) => (
-        <Base.RadioItem key={option} className="menu-item" value={option}>
-          <span className="grow">{name}</span>
-          {option === value && <Check />}
-        </Base.RadioItem>
-      ))}
-    </Base.RadioGroup>
-  );
-}
-
-export const MenuSeparator = Base.Separator;
