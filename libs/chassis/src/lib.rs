@@ -7,6 +7,7 @@ pub mod grpc;
 pub mod http_client;
 pub mod http_server;
 pub mod ids;
+pub mod jwt;
 pub mod money;
 pub mod page;
 pub mod problem;

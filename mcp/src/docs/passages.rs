@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
+use caravan_chassis::prefix;
+
 use crate::kit::size;
 
 /// A longer section is split again at a blank line, so that one topic does not drown in it.
 const LONG_BYTES: usize = 2000;
-/// Or at any line, in a text that has no blank ones.
+/// Or at any line, in a text that has no blank ones; and a line this long is split itself.
 const BYTES_MAX: usize = 6000;
+const TITLE_BYTES_MAX: usize = 200;
 
 pub(super) struct Passage {
     /// The headings above it, such as `Travel policy > Hotels`.
@@ -22,7 +25,7 @@ pub(super) fn split(document: &str) -> Vec<Passage> {
     let front_matter = lines.iter().skip(1).position(|line| *line == "---").filter(|_| lines[0] == "---");
     let (mut passages, mut headings) = (Vec::<Passage>::new(), Vec::<(usize, &str)>::new());
     let (mut fence, mut is_break) = (None, true);
-    for (index, line) in lines.iter().enumerate() {
+    for (index, line) in lines.iter().enumerate().flat_map(|(index, line)| pieces(line).map(move |it| (index, it))) {
         let is_prose = fence.is_none() && front_matter.is_none_or(|end| index > end + 1);
         let heading = heading(line, lines.get(index + 1).copied()).filter(|_| is_prose);
         if let Some(mark) = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark)) {
@@ -30,16 +33,19 @@ pub(super) fn split(document: &str) -> Vec<Passage> {
         }
         if let Some((level, title)) = heading {
             headings.retain(|(above, _)| *above < level);
-            headings.push((level, title));
+            headings.push((level, prefix(title, TITLE_BYTES_MAX)));
         }
         let length = passages.last().map_or(0, |passage| passage.text.len());
-        is_break |= heading.is_some() || length > BYTES_MAX || (length > LONG_BYTES && line.trim().is_empty());
+        is_break |= heading.is_some()
+            || line.len() < lines[index].len()
+            || length > BYTES_MAX
+            || (length > LONG_BYTES && line.trim().is_empty());
         match passages.last_mut() {
             Some(passage) if !is_break => passage.text.extend(["\n", line]),
             _ if line.trim().is_empty() => {}
             _ => {
                 let heading = headings.iter().map(|(_, title)| *title).collect::<Vec<_>>().join(" > ");
-                passages.push(Passage { heading, first_line: index + 1, text: (*line).to_owned() });
+                passages.push(Passage { heading, first_line: index + 1, text: line.to_owned() });
                 is_break = false;
             }
         }
@@ -51,6 +57,18 @@ pub(super) fn split(document: &str) -> Vec<Passage> {
     };
     let kept: Vec<_> = (0..passages.len()).map(|at| !is_bare(at)).collect();
     passages.into_iter().zip(kept).filter_map(|(passage, is_kept)| is_kept.then_some(passage)).collect()
+}
+
+/// A line, whole or in parts that end between words.
+fn pieces(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let most = prefix(text, BYTES_MAX);
+        let end = most.rfind(' ').filter(|_| most.len() < text.len()).map_or(most.len(), |space| space + 1);
+        rest = Some(&text[end..]).filter(|rest| !rest.is_empty());
+        Some(&text[..end])
+    })
 }
 
 /// `## Title`, `== Title`, or a title with `===` or `---` under it.

@@ -116,6 +116,11 @@ async fn long_passages_are_cut_to_the_part_that_matches() {
     assert_eq!(column(&found["results"], "start_line"), json!([41; 10].to_vec()));
     assert_has(&found["results"][9]["text"], "…Верблюд стоит дорого.");
     assert!(size::tokens_of(&found) < size::SEARCH_TOKENS_MAX);
+
+    let shelf = Shelf::of([("a.txt", format!("Title\n\n{0}An oasis. {0}", "Sand and more sand. ".repeat(5000)))]).await;
+    let found = shelf.search("sand oasis").await["results"][0].take();
+    assert_eq!([&found["start_line"], &found["end_line"]], [3, 3]);
+    assert_has(&found["text"], "An oasis.");
 }
 
 #[tokio::test]

@@ -39,7 +39,7 @@ impl Issuer {
     /// Starts a server that trusts this issuer.
     fn guard(&self) -> String {
         let [x, y] = [1..33, 33..65].map(|half| URL_SAFE_NO_PAD.encode(&self.0.public_key().as_ref()[half]));
-        let keys = json!({"keys": [{"kty": "RSA", "n": RSA_MODULUS, "e": "AQAB"}, {"kty": "EC", "x": x, "y": y}]});
+        let keys = json!({"keys": [{"kty": "RSA", "n": RSA_MODULUS, "e": "AQAB"}, {"kty": "EC", "crv": "P-256", "x": x, "y": y}]});
         let url = stand_in(Router::new().route("/", get(Json(keys))));
         listen_with(&[("MCP_OAUTH_ISSUER", ISSUER), ("MCP_OAUTH_AUDIENCE", AUDIENCE), ("MCP_OAUTH_JWKS_URL", &url)])
     }
@@ -79,6 +79,7 @@ async fn every_request_needs_a_token_for_this_server_with_the_tools_scope() {
         (issuer.token(json!({"exp": 1_000_000_000})), "who", 401),
         (issuer.token(json!({"nbf": 4_000_000_000_u64})), "who", 401),
         (issuer.token_as("none", json!({})), "who", 401),
+        (issuer.token_as("HS256", json!({})), "who", 401),
         (Issuer::new().token(json!({})), "who", 401),
         ("opaque".to_owned(), "who", 401),
     ] {

@@ -14,6 +14,8 @@ use super::itinerary::{Check, CheckId, Itinerary, Status};
 /// The model needs only the first few to see the pattern.
 const NOTES_MAX: usize = 6;
 
+type Look = fn(&Route, &mut Findings);
+
 /// What one check found.
 #[derive(Default)]
 struct Findings {
@@ -52,7 +54,7 @@ impl Findings {
 
 pub(super) fn run(trip: &Itinerary) -> Vec<Check> {
     let route = Route::of(trip);
-    let checks: [(_, fn(&Route, &mut Findings)); 8] = [
+    let checks: [(_, Look); 8] = [
         (CheckId::Dates, calendar::dates),
         (CheckId::Zones, calendar::zones),
         (CheckId::Connections, route::connections),
@@ -62,7 +64,7 @@ pub(super) fn run(trip: &Itinerary) -> Vec<Check> {
         (CheckId::Party, party),
         (CheckId::Budget, budget),
     ];
-    let check = |(id, look): (_, fn(&Route, &mut Findings))| {
+    let check = |(id, look): (_, Look)| {
         let mut findings = Findings::default();
         look(&route, &mut findings);
         findings.into_check(id)

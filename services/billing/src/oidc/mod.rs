@@ -3,7 +3,6 @@
 mod claims;
 mod code_flow;
 mod provider;
-mod signatures;
 
 use crate::arrivals::Arrival;
 use caravan_chassis::env_var;
@@ -40,7 +39,7 @@ impl Oidc {
     pub fn new(settings: &OidcSettings) -> Result<Self, SetupError> {
         settings.client_id.as_ref().or(settings.audience.as_ref()).ok_or(SetupError::NoUse)?;
         let secret = |variable: &String| env_var(variable).ok_or_else(|| SetupError::NoSecret(variable.clone()));
-        signatures::install();
+        caravan_chassis::jwt::install();
         Ok(Self {
             client_secret: settings.client_secret_env.as_ref().map(secret).transpose()?,
             provider: Provider::new(&settings.issuer)?,
