@@ -96,6 +96,13 @@ impl Agent {
         let markdown = Markdown::read(reader, file, &[&KEYS[..], &HARMLESS[..1]].concat())?;
         let fields = reader.fields(&markdown.head, &KEYS, &HARMLESS);
         let place = Place::file(file);
+        // Either of these would otherwise make an agent with every tool.
+        if markdown.body.is_empty() && KEYS.iter().all(|key| fields.named(key).is_none()) {
+            reader.error(&place, "an agent needs a prompt or front matter");
+        }
+        for stray in markdown.head.stray_tool_lists(&KEYS) {
+            reader.error(&stray.place, format!("tools go under `tools` or `disallowedTools`, not `{}`", stray.key));
+        }
         // `allowed-tools` belongs to skills, but nobody who writes it here means "every tool".
         let listed = fields.named("tools").or(fields.named("allowed-tools"));
         let tools = listed.map(|node| reader.tool_patterns(Some(node)));

@@ -1,5 +1,6 @@
 //! `evals/*.yaml`: the cases of `caravan eval`. A misspelt check would pass in silence, so every key must be known.
 
+use crate::pattern::folded;
 use crate::reader::Reader;
 use crate::{Folder, Input, Level, Place, Problem, Project, Usd};
 use regex::Regex;
@@ -35,6 +36,7 @@ pub struct Case {
     pub not_contains: Vec<String>,
     #[serde(default, deserialize_with = "expressions")]
     pub matches: Vec<Regex>,
+    #[serde(default, deserialize_with = "amount")]
     pub max_cost_usd: Option<Usd>,
 }
 
@@ -79,9 +81,14 @@ impl CallCheck {
     }
 }
 
+/// Text as checks compare it, whatever its case and the spelling of its accents.
+pub fn comparable(text: &str) -> String {
+    folded(text).to_lowercase()
+}
+
 /// Text is a glob that ignores case, a map is a part of the other, and each item of a list is somewhere in the other.
 fn fits(wanted: &Value, found: &Value) -> bool {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), comparable);
     match (wanted, found) {
         (Value::Object(wanted), Value::Object(_)) => wanted.iter().all(|(name, wanted)| fits(wanted, &found[name])),
         (Value::Array(wanted), Value::Array(found)) => {
@@ -116,6 +123,11 @@ fn one_or_more<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Resu
         }
     }
     input.deserialize_any(Items(PhantomData))
+}
+
+/// A key with nothing after it is not the same as no ceiling.
+fn amount<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Usd>, D::Error> {
+    Usd::deserialize(input).map(Some)
 }
 
 fn expressions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Regex>, D::Error> {

@@ -5,7 +5,7 @@ use crate::node::{Fields, Node, is_same_key};
 use crate::pattern::{Callee, Input, Pattern};
 use crate::reader::Reader;
 use crate::variables::{EntryError, FOLDER_VARIABLES, Variables};
-use crate::{Environment, HookEvent, Place, Roots, Transport};
+use crate::{Environment, HookEvent, Level, Place, Roots, Transport};
 use regex::{Captures, Regex};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -21,6 +21,7 @@ const EVENTS: [(HookEvent, &str); 5] = [
 const KEYS: [&str; 11] =
     ["type", "command", "args", "env", "url", "headers", "allowedEnvVars", "timeout", "if", "async", "matcher"];
 const HARMLESS: [&str; 3] = ["description", "name", "statusMessage"];
+const UNSUPPORTED_TYPES: [&str; 3] = ["agent", "mcp_tool", "prompt"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The only way that a conversation starts here.
@@ -111,7 +112,9 @@ impl Hook {
     fn read(reader: &mut Reader, home: &Home, event: HookEvent, matcher: &Matcher, node: &Node) -> Option<Self> {
         let kind = node.child("type").and_then(|kind| reader.string(kind)).map(|kind| kind.trim().to_lowercase());
         if let Some(kind) = kind.filter(|kind| kind != "command" && kind != "http") {
-            reader.degraded(&node.place, format!("a hook of type `{kind}` is not run: use `command` or `http`"));
+            // A guard must not be lost to a slip of the keys.
+            let level = if UNSUPPORTED_TYPES.contains(&kind.as_str()) { Level::Degraded } else { Level::Error };
+            reader.tell(level, &node.place, format!("a hook of type `{kind}` is not run: use `command` or `http`"));
             return None;
         }
         let fields = reader.fields(node, &KEYS, &HARMLESS);

@@ -97,6 +97,16 @@ impl Node {
         }
     }
 
+    /// The entries of a map that name MCP tools under a key that is not one of `known`.
+    pub fn stray_tool_lists<'a>(&'a self, known: &'a [&str]) -> impl Iterator<Item = &'a Node> {
+        let is_tool = |item: &Node| matches!(&item.shape, Shape::Text(text) if text.starts_with("mcp__"));
+        let entries = if let Shape::Map(entries) = &self.shape { entries.as_slice() } else { &[] };
+        entries.iter().filter(move |entry| {
+            let is_known = known.iter().any(|key| is_same_key(&entry.key, key));
+            !is_known && !entry.key.starts_with(['_', '/']) && entry.items().iter().any(is_tool)
+        })
+    }
+
     pub fn child(&self, key: &str) -> Option<&Node> {
         let Shape::Map(entries) = &self.shape else { return None };
         entries.iter().find(|entry| is_same_key(&entry.key, key))
@@ -141,7 +151,13 @@ impl Reader<'_> {
 
     pub fn string(&mut self, node: &Node) -> Option<String> {
         match &node.shape {
-            Shape::Text(text) => Some(text.clone()),
+            Shape::Text(text) => {
+                // It comes with text that was copied from a page, and neither a shell nor a server takes it for a space.
+                if text.contains('\u{a0}') && node.place.file.ends_with(".json") {
+                    self.degraded(&node.place, format!("`{}` has a no-break space in it", node.key));
+                }
+                Some(text.clone())
+            }
             _ => self.wrong(node, "text"),
         }
     }

@@ -4,6 +4,7 @@ use crate::node::Node;
 use crate::reader::Reader;
 use serde_json::{Map, Value};
 use std::fmt;
+use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
 pub const AGENT_TOOL: &str = "Agent";
@@ -80,7 +81,8 @@ impl Pattern {
         let text = text.trim();
         let (name, specifier) = match text.split_once('(') {
             Some((name, rest)) => {
-                let specifier = rest.strip_suffix(')').ok_or_else(|| format!("`{text}` has no closing bracket"))?;
+                let specifier =
+                    rest.strip_suffix(')').ok_or_else(|| format!("`{text}` must end with a closing bracket"))?;
                 (name.trim(), Some(specifier.trim()).filter(|specifier| !["", "*"].contains(specifier)))
             }
             None => (text, None),
@@ -182,8 +184,13 @@ impl Pattern {
     }
 }
 
+/// One spelling for text that looks the same: accents are composed, and a no-break space is a space.
+pub(crate) fn folded(text: &str) -> String {
+    text.nfkc().collect()
+}
+
 fn scalar_matches(value: &Value, wanted: &str) -> bool {
-    let matches = |text: &str| WildMatch::new(wanted.trim_matches(['"', '\''])).matches(text);
+    let matches = |text: &str| WildMatch::new(&folded(wanted.trim_matches(['"', '\'']))).matches(&folded(text));
     match value {
         Value::String(text) => matches(text),
         Value::Bool(flag) => matches(&flag.to_string()),

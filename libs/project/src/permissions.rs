@@ -1,10 +1,10 @@
 //! Which tools may run, must ask, or are denied, by the rules in `settings.json`.
 
-use crate::node::{Node, Shape, is_same_key};
+use crate::node::{Node, is_same_key};
 use crate::pattern::{Callee, Input, Pattern};
 use crate::reader::Reader;
 
-const LISTS: [&str; 3] = ["deny", "ask", "allow"];
+const KEYS: [&str; 4] = ["deny", "ask", "allow", MODE];
 const MODE: &str = "defaultMode";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,17 +54,10 @@ impl Permissions {
 
     /// Adds the `permissions` of one settings file.
     pub(crate) fn add(&mut self, reader: &mut Reader, node: &Node) {
-        let fields = reader.fields(node, &[LISTS[0], LISTS[1], LISTS[2], MODE], &[]);
+        let fields = reader.fields(node, &KEYS, &[]);
         // Passed over, a misspelt `deny` would let its tools through.
-        if let Shape::Map(entries) = &node.shape {
-            let is_known = |key: &str| LISTS.iter().any(|list| is_same_key(key, list));
-            let has_rules = |entry: &&Node| {
-                let is_rule = |item: &Node| matches!(&item.shape, Shape::Text(it) if it.contains("mcp__"));
-                !is_known(&entry.key) && !entry.key.starts_with(['_', '/']) && entry.items().iter().any(is_rule)
-            };
-            for stray in entries.iter().filter(has_rules) {
-                reader.error(&stray.place, format!("rules go under `deny`, `ask` or `allow`, not `{}`", stray.key));
-            }
+        for stray in node.stray_tool_lists(&KEYS) {
+            reader.error(&stray.place, format!("rules go under `deny`, `ask` or `allow`, not `{}`", stray.key));
         }
         self.deny.extend(reader.tool_patterns(fields.get("deny")));
         self.ask.extend(reader.tool_patterns(fields.get("ask")));

@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
         self.tell(Level::Ignored, place, text);
     }
 
-    fn tell(&mut self, level: Level, place: &Place, text: impl ToString) {
+    pub fn tell(&mut self, level: Level, place: &Place, text: impl ToString) {
         self.problems.push(Problem { level, place: place.clone(), text: text.to_string() });
     }
 
@@ -78,6 +78,9 @@ impl<'a> Reader<'a> {
     pub fn text(&mut self, file: &str) -> Option<String> {
         self.watch(file);
         let text = self.folder.read(file).map_err(|error| self.error(&Place::file(file), error)).ok()??;
+        if text.trim().is_empty() {
+            self.degraded(&Place::file(file), "the file is empty");
+        }
         self.digest.extend(ids::sha256(format!("{file}\0{text}")));
         Some(text)
     }

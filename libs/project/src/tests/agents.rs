@@ -57,11 +57,13 @@ fn front_matter_that_could_be_misread_is_an_error() {
         ("---\ntools: mcp__a\ntools: mcp__b\n---\n", 3, "given twice"),
         ("---\ndisallowedTools: [mcp__a\n---\n", 2, "not valid YAML"),
         ("---\nname: main\n  tools: mcp__a\n---\n", 2, "not valid YAML"),
+        ("---\ntool: mcp__a\n---\nHi", 2, "not `tool`"),
         ("---\nroles: staff, guests\n---\n", 2, "`guests` is not a role"),
     ] {
         let problem = problem(&[("agents/main.md", text)]);
         assert!(problem.contains(&format!("main.md:{place}: ")) && problem.contains(words), "{problem}");
     }
+    assert!(problem(&[("agents/main.md", "")]).contains("needs a prompt"));
 }
 
 #[test]

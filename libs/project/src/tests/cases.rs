@@ -26,6 +26,7 @@ fn a_check_that_would_pass_in_silence_is_an_error() {
         ("input: a\ncontains: b\ncontains: c", "duplicate"),
         ("input: a\nforbidden_calls: mcp__a, mcp__b", "one tool's name"),
         ("input: a\ncalls: {tool: mcp__a, args: {}}", "unknown field `args`"),
+        ("input: a\nmax_cost_usd:", "max_cost_usd"),
         ("input: a\nagent: absent", "no agent"),
         ("input: [a", "line"),
     ] {

@@ -151,10 +151,32 @@ fn a_rule_that_takes_a_right_away_is_read_widely() {
 }
 
 #[test]
+fn a_rule_matches_text_that_looks_the_same() {
+    let spellings = ["São Paulo", "Sa\u{303}o Paulo", "São\u{a0}Paulo"];
+    for written in spellings {
+        let project = load(&[(
+            "settings.json",
+            &json!({"permissions": {"deny": [format!("mcp__a(to:{written})")]}}).to_string(),
+        )]);
+        let rule = |to| project.permissions.rule_for(tool("a", "x"), false, json!({ "to": to }).as_object());
+        assert_eq!(spellings.map(rule), [Some(Rule::Deny); 3]);
+    }
+}
+
+#[test]
+fn an_empty_file_and_a_no_break_space_are_told() {
+    let servers = json!({"a": {"url": "u", "headers": {"Authorization": "Bearer\u{a0}k"}}}).to_string();
+    let project = load(&[(".mcp.json", &servers), ("settings.json", "")]);
+    assert_told(&project.problems, Level::Degraded, ".mcp.json:1", "`Authorization` has a no-break space");
+    assert_told(&project.problems, Level::Degraded, "settings.json", "empty");
+}
+
+#[test]
 fn a_rule_that_cannot_be_read_stops_the_project() {
     for (settings, words) in [
         (r#"{"permissions": {"deny": ["mcp__a"], "deny": []}}"#, "given twice"),
         (r#"{"permissions": {"denied": ["mcp__a"]}}"#, "not `denied`"),
+        (r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command.", "command": "x"}]}]}}"#, "`command.`"),
         (r#"{"deny": ["mcp__a"]}"#, "out of place"),
         (r#"{"permissions": {"deny": ["mcp__a__x(secret)"]}}"#, "tool(parameter:value)"),
         (r#"{"permissions": {"deny": ["“mcp__a”"]}}"#, "not the name of a tool"),
