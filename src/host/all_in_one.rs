@@ -14,12 +14,11 @@ use caravan_chassis::tls::{Acceptor, Tls};
 use caravan_chassis::{env_var, http_server};
 use caravan_gateway::Site;
 use caravan_orchestrator::Options;
-use caravan_project::Environment;
+use caravan_project::{Current, Environment};
 use caravan_proto::billing::CreateLoginLinkRequest;
 use caravan_sim::Demo;
 use std::io::{Write, stderr, stdout};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 const READY_POLL: Duration = Duration::from_millis(10);
@@ -47,7 +46,7 @@ impl AllInOne {
         logs: Box<dyn Write + Send>,
     ) -> Result<Self> {
         let telemetry = telemetry::init(if data.is_demo { "caravan-demo" } else { "caravan" }, logs)?;
-        let project = Arc::new(source.load()?);
+        let project = Current::new(source.load()?);
         let listener = process::bind(listen)?;
         let listening = Listening { address: listener.local_addr()?, has_tls: tls.is_some() };
         let site = settings::site(listening, data.is_demo)?;
@@ -73,7 +72,7 @@ impl AllInOne {
         let (mut server, keys) = process::server(&peers);
         let mut process = Process::default();
         let options = Options {
-            project: project.clone().into(),
+            project: project.clone(),
             environment: environment.clone(),
             advertise_url: settings::advertise_url(listening, matches!(storage.location, Location::Postgres(_)))?,
             alone: storage.is_alone(),
@@ -81,7 +80,7 @@ impl AllInOne {
         };
         // Those that can refuse come first: no MCP server has been started yet.
         if !data.is_demo {
-            caravan_billing::export_to_stripe(billing.clone(), &project.settings, &environment)?;
+            caravan_billing::export_to_stripe(billing.clone(), &project.get().settings, &environment)?;
         }
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);

@@ -9,8 +9,7 @@ use caravan_chassis::grpc::{Channel, InMemory, Peers};
 use caravan_chassis::tls::Tls;
 use caravan_chassis::{env_var, http_server, telemetry};
 use caravan_orchestrator::Options;
-use caravan_project::Environment;
-use std::sync::Arc;
+use caravan_project::{Current, Environment};
 use std::time::Duration;
 
 /// Long enough for every peer's health check to see this replica turn unready, and for short calls to end.
@@ -51,7 +50,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
 
     let (mut server, keys) = process::server(&peers);
     let mut process = Process::default();
-    let project = || ProjectSource::find(args.project.as_deref())?.load().map(Arc::new);
+    let project = || ProjectSource::find(args.project.as_deref())?.load().map(Current::new);
     let mut storage = None;
     let mut open = |schema| settings::open(&storage.insert(Storage::of_role(&args.data)?).location, schema);
     match role {
@@ -61,7 +60,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         }
         Role::Orchestrator => {
             let options = Options {
-                project: project()?.into(),
+                project: project()?,
                 environment: Environment::of_process(),
                 advertise_url: settings::advertise_url(listening, true)?,
                 alone: false,
@@ -77,7 +76,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
             let project = project()?;
-            caravan_billing::export_to_stripe(db.clone(), &project.settings, &Environment::of_process())?;
+            caravan_billing::export_to_stripe(db.clone(), &project.get().settings, &Environment::of_process())?;
             caravan_billing::register(&mut server, db, project, key.as_deref())?;
         }
     }

@@ -8,15 +8,9 @@ use tokio::sync::watch;
 #[derive(Clone)]
 pub struct Current(watch::Sender<Arc<Project>>);
 
-impl From<Arc<Project>> for Current {
-    fn from(project: Arc<Project>) -> Self {
-        Self(watch::Sender::new(project))
-    }
-}
-
 impl Current {
     pub fn new(project: Project) -> Self {
-        Arc::new(project).into()
+        Self(watch::Sender::new(Arc::new(project)))
     }
 
     pub fn get(&self) -> Arc<Project> {

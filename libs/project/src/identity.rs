@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 /// The terms for whoever arrives by the identity provider or a public door. None of them can be "no limit".
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserSettings {
     /// The tenant that strangers join. Without one, sign-up is closed to newcomers.

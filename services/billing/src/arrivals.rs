@@ -62,8 +62,8 @@ async fn sign_up_tenant(users: &Users, name: &str) -> Result<String, Status> {
         return Ok(joined);
     }
     let closed = |why| refuse(Code::PermissionDenied, "SIGN_UP_CLOSED", why);
-    let tenant_id = users.terms().sign_up_tenant.as_ref();
-    let tenant_id = tenant_id.ok_or_else(|| closed("you have no account here, and sign-up is closed"))?;
+    let tenant_id = users.terms().sign_up_tenant;
+    let tenant_id = &tenant_id.ok_or_else(|| closed("you have no account here, and sign-up is closed"))?;
     // Accounts cost nothing to make, so only the tenant's budget bounds what strangers can spend.
     if !accounts::has_budget(&users.db, tenant_id).await? {
         return Err(closed("sign-up is closed until the operator gives the sign-up tenant a budget"));

@@ -20,7 +20,7 @@ mod users;
 use caravan_chassis::db::{Db, Schema};
 use caravan_chassis::grpc::{Access, Server};
 use caravan_chassis::ids::sha256;
-use caravan_project::Project;
+use caravan_project::Current;
 use caravan_proto::billing::admin_service_server::AdminServiceServer;
 use caravan_proto::billing::billing_service_server::BillingServiceServer;
 use caravan_proto::billing::identity_service_server::IdentityServiceServer;
@@ -40,20 +40,18 @@ pub static SCHEMA: Schema = Schema {
 };
 
 /// `bootstrap_key` is never stored, so changing it revokes the old one.
-pub fn register(
-    server: &mut Server,
-    db: Db,
-    project: Arc<Project>,
-    bootstrap_key: Option<&str>,
-) -> Result<(), SetupError> {
-    let oidc = project.settings.oidc.as_ref().map(oidc::Oidc::new).transpose()?.map(Arc::new);
+pub fn register(server: &mut Server, db: Db, project: Current, bootstrap_key: Option<&str>) -> Result<(), SetupError> {
+    // A reload does not change the identity provider.
+    let oidc = project.get().settings.oidc.clone();
+    let has_oidc_login = oidc.as_ref().is_some_and(|oidc| oidc.client_id.is_some());
+    let oidc = oidc.as_ref().map(oidc::Oidc::new).transpose()?.map(Arc::new);
     let users = users::Users { db: db.clone(), project: project.clone() };
     let identity =
         grpc::Identity { users: users.clone(), oidc: oidc.clone(), bootstrap_hash: bootstrap_key.map(sha256) };
     let meter = grpc::Metering(meter::Meter::new(db.clone(), project));
     server
         .add(Access::Mesh, IdentityServiceServer::new(identity))
-        .add(Access::Mesh, LoginServiceServer::new(grpc::Login { users: users.clone(), oidc }))
+        .add(Access::Mesh, LoginServiceServer::new(grpc::Login { users: users.clone(), oidc, has_oidc_login }))
         .add(Access::Mesh, MeterServiceServer::new(meter))
         .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
         .add(Access::Key(Role::User), UserServiceServer::new(users.clone()))

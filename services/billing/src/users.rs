@@ -4,13 +4,12 @@ use crate::directory;
 use caravan_chassis::db::{Db, DbError, Row, Sql};
 use caravan_chassis::grpc::status::{invalid, not_found};
 use caravan_chassis::ids::is_name;
-use caravan_project::Project;
+use caravan_project::Current;
 use caravan_project::identity::UserSettings;
 use caravan_proto::billing::{Origin, SetUserLimitsRequest, User};
 use caravan_proto::common::{Caller, Role};
 use caravan_proto::timestamp;
 use std::num::NonZeroU32;
-use std::sync::Arc;
 use tonic::Status;
 
 /// Only an arrival makes a name that begins with one of these, so nobody can choose to be somebody else.
@@ -22,12 +21,12 @@ const SELECT: &str = "SELECT users.*, runs_per_minute, runs_at_once FROM users J
 #[derive(Clone)]
 pub struct Users {
     pub db: Db,
-    pub project: Arc<Project>,
+    pub project: Current,
 }
 
 impl Users {
-    pub fn terms(&self) -> &UserSettings {
-        &self.project.settings.users
+    pub fn terms(&self) -> UserSettings {
+        self.project.get().settings.users.clone()
     }
 
     pub async fn find(&self, tenant_id: &str, name: &str) -> Result<Option<User>, DbError> {

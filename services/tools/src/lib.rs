@@ -46,15 +46,8 @@ pub struct Tools {
 }
 
 /// Adds the service's routes, and starts connecting to the project's MCP servers. Call it inside the runtime.
-pub fn register(
-    server: &mut Server,
-    db: Db,
-    peers: &Peers,
-    project: impl Into<Current>,
-    environment: Environment,
-) -> Tools {
+pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Current, environment: Environment) -> Tools {
     let (tasks, store) = (Tasks::default(), Store::new(db.clone()));
-    let project = project.into();
     let dialer = Arc::new(mcp::Dialer::new(environment, project.get().root.clone()));
     let launcher = hooks::Launcher::new(dialer.clone(), &tasks);
     let catalog = Catalog::start(project, dialer, &store, &tasks);

@@ -14,6 +14,7 @@ use tonic::{Request, Response, Status};
 pub struct Login {
     pub users: Users,
     pub oidc: Option<Arc<Oidc>>,
+    pub has_oidc_login: bool,
 }
 
 impl Login {
@@ -31,12 +32,11 @@ impl Login {
 #[tonic::async_trait]
 impl LoginService for Login {
     async fn get_login_options(&self, _: Request<GetLoginOptionsRequest>) -> Reply<GetLoginOptionsResponse> {
-        let has_oidc_login = self.users.project.settings.oidc.as_ref().is_some_and(|oidc| oidc.client_id.is_some());
         let is_sign_up_open = match &self.users.terms().sign_up_tenant {
             Some(tenant_id) => accounts::has_budget(&self.users.db, tenant_id).await?,
             None => false,
         };
-        Ok(Response::new(GetLoginOptionsResponse { has_oidc_login, is_sign_up_open }))
+        Ok(Response::new(GetLoginOptionsResponse { has_oidc_login: self.has_oidc_login, is_sign_up_open }))
     }
 
     async fn begin_login(&self, request: Request<BeginLoginRequest>) -> Reply<BeginLoginResponse> {

@@ -13,7 +13,7 @@ use books::Books;
 use caravan_chassis::batch::{Batched, Batcher};
 use caravan_chassis::db::{Db, DbError};
 use caravan_chassis::telemetry::metrics;
-use caravan_project::Project;
+use caravan_project::Current;
 use caravan_proto::billing::{Budget, BudgetWarning, Charge, Grant, HoldRequest, RunTotal};
 use line::{Lines, Place};
 use prometheus_client::metrics::counter::Counter;
@@ -80,7 +80,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(db: Db, project: Arc<Project>) -> Self {
+    pub fn new(db: Db, project: Current) -> Self {
         // So that both are scraped as zero before they first count.
         [&OVERRUNS, &WARNINGS].into_iter().for_each(|counter| _ = LazyLock::force(counter));
         let (lines, rollups) = (Arc::<Lines>::default(), Follower::start(db.clone()));
@@ -116,7 +116,7 @@ impl Meter {
 
 struct Batches {
     db: Db,
-    project: Arc<Project>,
+    project: Current,
     lines: Arc<Lines>,
     rollups: Follower,
 }
@@ -160,7 +160,7 @@ impl Batches {
     fn act(&self, mut books: Books, action: &Action) -> Answer {
         let settled = match action {
             Action::Hold(id, request) => {
-                let settings = &self.project.settings;
+                let settings = &self.project.get().settings;
                 let held = Held {
                     outcome: books.hold(*id, request, settings),
                     input_rate: books.input_rate(request, settings),

@@ -16,7 +16,7 @@ use caravan_chassis::db::testing::on_both_databases;
 use caravan_chassis::db::{Db, Sql};
 use caravan_chassis::ids::new_id;
 use caravan_chassis::money::{format_usd, parse_usd};
-use caravan_project::{Folder, Project};
+use caravan_project::{Current, Folder, Project};
 use caravan_proto::billing::billing_service_server::BillingService;
 use caravan_proto::billing::*;
 use caravan_proto::common::{Caller, Role, Usage};
@@ -58,7 +58,7 @@ impl Tenant {
     async fn new(db: &Db, credit: Option<i64>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("caravan.toml"), SETTINGS).unwrap();
-        let project = Arc::new(Project::load(&Folder::Disk(folder.path().to_owned())).unwrap());
+        let project = Current::new(Project::load(&Folder::Disk(folder.path().to_owned())).unwrap());
         let (id, mut tx) = (new_id("tenant"), db.begin().await.unwrap());
         accounts::open_tenant(&mut tx, &id, credit).await.unwrap();
         tx.commit().await.unwrap();

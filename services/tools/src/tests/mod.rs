@@ -16,7 +16,7 @@ use caravan_chassis::db::Db;
 use caravan_chassis::db::testing::on_both_databases;
 use caravan_chassis::grpc::{Access, Authenticator, InMemory, MeshKey, Peers, Server};
 use caravan_chassis::ids;
-use caravan_project::{Environment, Folder, Project};
+use caravan_project::{Current, Environment, Folder, Project};
 use caravan_proto::billing::identity_service_server::{IdentityService, IdentityServiceServer};
 use caravan_proto::billing::{
     GetPausesRequest, GetPausesResponse, IdentifyRequest, IdentifyResponse, PauseScope, RecheckRequest, RecheckResponse,
@@ -26,7 +26,6 @@ use caravan_proto::tools::call_tool_response::Outcome;
 use caravan_proto::tools::*;
 use legacy_server::{LegacyServer, tool};
 use serde_json::{Value, json};
-use std::sync::Arc;
 use std::time::Duration;
 use tonic::{Code, Request, Response, Status};
 
@@ -115,7 +114,7 @@ impl Setup {
         let peers = Peers::in_memory(MeshKey::new("mesh").unwrap(), &routes);
         let mut server = Server::new(Authenticator::new(&peers));
         let environment = Environment::default().with(self.variables.clone());
-        let tools = register(&mut server, db.clone(), &peers, Arc::new(project), environment);
+        let tools = register(&mut server, db.clone(), &peers, Current::new(project), environment);
         server.add(Access::Mesh, IdentityServiceServer::new(Identity(self.pauses.clone())));
         routes.set(server.into_routes().unwrap());
         (Client(peers), tools)
