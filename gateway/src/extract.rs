@@ -140,11 +140,12 @@ pub fn header(headers: &HeaderMap, name: &str) -> Result<Option<String>, Problem
 }
 
 /// The key from the `Idempotency-Key` header or from the body, which must agree.
-pub fn idempotency_key(headers: &HeaderMap, in_body: String) -> Result<String, Problem> {
-    match header(headers, "idempotency-key")? {
-        Some(key) if in_body.is_empty() || key == in_body => Ok(key),
-        Some(_) => Err(bad_request("invalid_argument", "`Idempotency-Key` and `idempotency_key` differ")),
-        None => Ok(in_body),
+pub fn idempotency_key(headers: &HeaderMap, in_body: Option<String>) -> Result<Option<String>, Problem> {
+    match (header(headers, "idempotency-key")?, in_body) {
+        (Some(one), Some(other)) if one != other => {
+            Err(bad_request("invalid_argument", "`Idempotency-Key` and `idempotency_key` differ"))
+        }
+        (in_header, in_body) => Ok(in_header.or(in_body)),
     }
 }
 

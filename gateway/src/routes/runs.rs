@@ -1,7 +1,7 @@
 //! `RunService`: runs, their events and their approvals.
 
 use super::{Answer, part, whole};
-use crate::extract::{Body, Mesh, Path, Query, bad_request, header};
+use crate::extract::{Body, Mesh, Path, Query, header, idempotency_key};
 use crate::{relay, sse};
 use axum::response::{IntoResponse, Response};
 use caravan_chassis::grpc::Peers;
@@ -39,11 +39,7 @@ async fn create_run(
     headers: HeaderMap,
     Body(mut request): Body<CreateRunRequest>,
 ) -> Result<Response, Problem> {
-    if let Some(key) = header(&headers, "idempotency-key")?
-        && *request.idempotency_key.get_or_insert_with(|| key.clone()) != key
-    {
-        return Err(bad_request("invalid_argument", "`Idempotency-Key` and `idempotency_key` differ"));
-    }
+    request.idempotency_key = idempotency_key(&headers, request.idempotency_key)?;
     if sse::is_wanted(&headers) {
         return Ok(sse::respond(relay::start(mesh, request.into()).await?));
     }

@@ -6,6 +6,7 @@ mod reports;
 use super::{Answer, part, whole};
 use crate::extract::{Body, Mesh, Path, Query, idempotency_key};
 use caravan_chassis::grpc::Peers;
+use caravan_chassis::problem::Problem;
 use caravan_proto::billing::{
     Balance, CorrectRequest, GetBalanceRequest, LedgerEntry, ListBalancesRequest, ListBalancesResponse,
     ListMeterEventsRequest, ListMeterEventsResponse, MeterEvent, ResolveMeterEventRequest, SetBudgetRequest,
@@ -81,7 +82,7 @@ async fn set_terms(mesh: Mesh, Body(request): Body<SetTermsRequest>) -> Answer<B
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`.")),
     responses((status = 200, description = "The entry.", body = LedgerEntry)))]
 async fn top_up(mesh: Mesh, headers: HeaderMap, Body(mut request): Body<TopUpRequest>) -> Answer<LedgerEntry> {
-    request.idempotency_key = idempotency_key(&headers, request.idempotency_key)?;
+    request.idempotency_key = required_key(&headers, request.idempotency_key)?;
     part(mesh.peers.billing().top_up(mesh.request(request)).await, |reply| reply.entry)
 }
 
@@ -92,7 +93,7 @@ async fn top_up(mesh: Mesh, headers: HeaderMap, Body(mut request): Body<TopUpReq
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`.")),
     responses((status = 200, description = "The entry.", body = LedgerEntry)))]
 async fn correct(mesh: Mesh, headers: HeaderMap, Body(mut request): Body<CorrectRequest>) -> Answer<LedgerEntry> {
-    request.idempotency_key = idempotency_key(&headers, request.idempotency_key)?;
+    request.idempotency_key = required_key(&headers, request.idempotency_key)?;
     part(mesh.peers.billing().correct(mesh.request(request)).await, |reply| reply.entry)
 }
 
@@ -121,4 +122,9 @@ async fn resolve_meter_event(
 ) -> Answer<MeterEvent> {
     let request = ResolveMeterEventRequest { id, ..request };
     part(mesh.peers.billing().resolve_meter_event(mesh.request(request)).await, |reply| reply.event)
+}
+
+/// Billing refuses an empty one.
+fn required_key(headers: &HeaderMap, in_body: String) -> Result<String, Problem> {
+    Ok(idempotency_key(headers, Some(in_body).filter(|key| !key.is_empty()))?.unwrap_or_default())
 }
