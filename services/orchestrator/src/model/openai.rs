@@ -31,7 +31,10 @@ impl Wire for ChatCompletions {
         }
         if !setup.tools.is_empty() {
             let tools = setup.tools.iter().map(|tool| {
-                let parameters = parsed(&tool.input_schema);
+                let mut parameters = parsed(&tool.input_schema);
+                if !self.is_openai {
+                    loosen(&mut parameters);
+                }
                 json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
             });
             fields["tools"] = tools.collect();
@@ -82,6 +85,23 @@ impl Wire for ChatCompletions {
 
     fn repeats_system_prompt(&self) -> bool {
         true
+    }
+}
+
+/// Local servers compile each schema into a grammar, and one pattern or large bound that they cannot express fails the
+/// whole request. The tools service checks arguments against the full schema anyway.
+fn loosen(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            // A parameter with one of these names has a schema for its value.
+            fields.retain(|name, value| {
+                !["pattern", "maxLength", "maxItems"].contains(&name.as_str()) || value.is_object()
+            });
+            let is_data = |name: &str| ["const", "enum"].contains(&name);
+            fields.iter_mut().filter(|(name, _)| !is_data(name)).for_each(|(_, inner)| loosen(inner));
+        }
+        Value::Array(branches) => branches.iter_mut().for_each(loosen),
+        _ => {}
     }
 }
 

@@ -74,3 +74,32 @@ fn only_failures_that_may_pass_are_retried() {
         assert_eq!((failure.code, failure.may_pass, failure.retry_after_ms), expected);
     }
 }
+
+#[test]
+fn a_local_server_is_shown_no_rule_that_its_grammars_cannot_express() {
+    let text = json!({"type": "string", "pattern": "(?!x)", "maxLength": 100_000});
+    let input_schema = json!({"type": "object", "properties": {"pattern": {"anyOf": [text]}}}).to_string();
+    let tools = vec![caravan_proto::common::ToolDefinition { input_schema, ..Default::default() }];
+    let shown = CHAT.fixed_fields(&Setup { tools, ..Setup::default() });
+    assert_eq!(
+        shown["tools"][0]["function"]["parameters"]["properties"],
+        json!({"pattern": {"anyOf": [{"type": "string"}]}})
+    );
+}
+
+#[test]
+fn openrouters_signed_reasoning_goes_back_whole() {
+    let piece = |detail: Value| json!({"choices": [{"delta": {"reasoning_details": [detail]}}]});
+    let (mut parser, mut output, mut report) = (CHAT.parser(), Output::default(), Report::default());
+    let thought = |text, signature: Option<&str>| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
+    for data in
+        [piece(thought("So ", None)).to_string(), piece(thought("then.", Some("seal"))).to_string(), "[DONE]".into()]
+    {
+        parser.feed(&data, &mut output, &mut report).unwrap();
+    }
+    let messages = [Message::Assistant(output.blocks().iter().filter_map(|block| block.kind.clone()).collect())];
+    let sent =
+        CHAT.turn_fields(&Setup::default(), Prompt { messages: &messages, max_output_tokens: 1, forbids_tools: false });
+    let sent: Value = serde_json::from_slice(&sent).unwrap();
+    assert_eq!(sent["messages"][0]["reasoning_details"], json!([thought("So then.", Some("seal"))]));
+}
