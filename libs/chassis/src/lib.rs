@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod brake;
 pub mod db;
+pub mod files;
 pub mod grpc;
 pub mod http_client;
 pub mod http_server;

@@ -24,7 +24,7 @@ pub(crate) struct Template {
 }
 
 /// Splits at spaces, except inside quotes.
-pub(crate) fn words(text: &str) -> Vec<&str> {
+pub fn words(text: &str) -> Vec<&str> {
     WORD.captures_iter(text).map(|found| found.extract::<1>().1[0]).collect()
 }
 

@@ -28,6 +28,7 @@ mod skill;
 mod variables;
 
 pub use agent::{Agent, GENERAL_AGENT};
+pub use arguments::words;
 pub use caravan_proto::tools::HookEvent;
 pub use current::Current;
 pub use environment::Environment;
@@ -40,7 +41,7 @@ pub use permissions::{Permissions, Rule};
 pub use prices::{DatedPrice, ModelPrices, RateSettings};
 pub use problem::{Level, Place, Problem, ProjectError, quoted};
 pub use reader::Footprint;
-pub use servers::{ServerEntry, Transport};
+pub use servers::{OAuthSettings, ServerEntry, Transport};
 pub use settings::{Limits, Settings, Usd};
 pub use skill::Skill;
 pub use variables::EntryError;

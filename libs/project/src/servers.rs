@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Only the first that exists is read: beside `.mcp.json`, an editor's servers are a developer's own.
 const FILES: [&str; 5] = [".mcp.json", "mcp.json", ".claude/.mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"];
 const WRAPPERS: [&str; 2] = ["mcpServers", "servers"];
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 15] = [
     "type",
     "transport",
     "command",
@@ -24,9 +24,14 @@ const KEYS: [&str; 12] = [
     "timeout",
     "shared",
     "disabled",
+    "alwaysLoad",
+    "maxConcurrentCalls",
+    "oauth",
 ];
 const HARMLESS: [&str; 5] = ["description", "gallery", "name", "note", "version"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_CONCURRENT_CALLS: u32 = 512;
+const OAUTH_KEYS: [&str; 6] = ["clientId", "clientSecret", "clientMetadataUrl", "issuer", "redirectUri", "scopes"];
 
 /// A server as the file spells it, with its variables not yet expanded.
 #[derive(Clone, PartialEq)]
@@ -39,11 +44,29 @@ pub struct ServerEntry {
     cwd: Option<String>,
     url: Option<String>,
     headers: BTreeMap<String, String>,
+    oauth: BTreeMap<&'static str, String>,
     pub(crate) roots: Roots,
     /// For each call.
     pub timeout: Duration,
     /// Whether all users may share one session of a server that keeps state.
     pub shared: bool,
+    /// Whether its tools stay in the prompt when the rest are found by search.
+    pub always_load: bool,
+    /// On each replica.
+    pub max_concurrent_calls: u32,
+}
+
+/// What an entry says of the way its users connect their accounts. It holds a secret, so it has no `Debug`.
+#[derive(Clone, Default)]
+pub struct OAuthSettings {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub client_metadata_url: Option<String>,
+    /// The one authorization server that may be used.
+    pub issuer: Option<String>,
+    pub redirect_uri: Option<String>,
+    /// Separated by spaces.
+    pub scopes: Option<String>,
 }
 
 /// Holds secrets, so it has no `Debug`.
@@ -80,6 +103,20 @@ impl ServerEntry {
         }
     }
 
+    pub fn resolve_oauth(&self, environment: &Environment) -> Result<OAuthSettings, EntryError> {
+        let variables = Variables { environment, roots: &self.roots };
+        let expand = |key| self.oauth.get(key).map(|value| variables.expand(value)).transpose();
+        let given = |key| Ok(expand(key)?.filter(|value| !value.is_empty()));
+        Ok(OAuthSettings {
+            client_id: given("clientId")?,
+            client_secret: given("clientSecret")?,
+            client_metadata_url: given("clientMetadataUrl")?,
+            issuer: given("issuer")?,
+            redirect_uri: given("redirectUri")?,
+            scopes: given("scopes")?,
+        })
+    }
+
     fn read(reader: &mut Reader, home: &Home, node: &Node) -> Option<Self> {
         let fields = reader.fields(node, &KEYS, &HARMLESS);
         if reader.flag(&fields, "disabled") == Some(true) {
@@ -105,11 +142,25 @@ impl ServerEntry {
             cwd: reader.word(&fields, "cwd"),
             url: reader.word(&fields, "url"),
             headers: reader.string_map(fields.get("headers")),
+            oauth: fields.get("oauth").map(|node| oauth(reader, node)).unwrap_or_default(),
             roots: home.roots(reader),
             timeout: milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis),
             shared: reader.flag(&fields, "shared").unwrap_or(false),
+            always_load: reader.flag(&fields, "alwaysLoad").unwrap_or(false),
+            max_concurrent_calls: reader
+                .count(&fields, "maxConcurrentCalls")
+                .map_or(DEFAULT_CONCURRENT_CALLS, u32::from),
         })
     }
+}
+
+fn oauth(reader: &mut Reader, node: &Node) -> BTreeMap<&'static str, String> {
+    let fields = reader.fields(node, &OAUTH_KEYS, &[]);
+    let read = |key| match key {
+        "scopes" => Some((key, reader.strings(fields.get(key)).join(" "))),
+        _ => Some((key, reader.word(&fields, key)?)),
+    };
+    OAUTH_KEYS.into_iter().filter_map(read).collect()
 }
 
 /// Cursor takes a whole command line as `command`.

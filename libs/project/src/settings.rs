@@ -18,6 +18,7 @@ pub struct Settings {
     /// Folders, from the project's root.
     plugins: Vec<toml::Spanned<String>>,
     pub limits: Limits,
+    pub tools: ToolSettings,
     pub users: crate::identity::UserSettings,
     pub oidc: Option<crate::identity::OidcSettings>,
     pub providers: BTreeMap<String, ProviderSettings>,
@@ -70,6 +71,24 @@ impl Default for Limits {
             max_runs_in_flight: positive(5_000),
             max_open_streams: positive(20_000),
         }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolSettings {
+    /// Whether the tools that are not read-only are left out, as if no server had them.
+    pub read_only: bool,
+    /// For each user, over all servers and replicas.
+    pub mutations_per_minute: NonZeroU32,
+    /// An agent whose tools' definitions are larger finds them by search.
+    pub search_above_bytes: usize,
+}
+
+impl Default for ToolSettings {
+    fn default() -> Self {
+        let mutations_per_minute = NonZeroU32::new(60).unwrap_or(NonZeroU32::MIN);
+        Self { read_only: false, mutations_per_minute, search_above_bytes: 60_000 }
     }
 }
 

@@ -1,11 +1,11 @@
 //! The conversations service: the log, runs and their inboxes, and the orchestrators' leases.
 
 mod error;
-mod files;
 mod grpc;
 mod store;
 
 use caravan_chassis::db::{Db, Schema};
+use caravan_chassis::files;
 use caravan_chassis::grpc::{Access, MAX_MESSAGE_BYTES, Server};
 use caravan_proto::common::Role;
 use caravan_proto::conversations::conversation_service_server::ConversationServiceServer;

@@ -1,4 +1,5 @@
--- One row for each call that is not read-only: its claim, its result and its line in the audit log.
+-- One row for each call that is not read-only, or that keeps its server waiting for a person: its claim, its result and its
+-- line in the audit log.
 CREATE TABLE tool_calls (
     tenant_id TEXT NOT NULL,
     run_id TEXT NOT NULL,
@@ -10,10 +11,16 @@ CREATE TABLE tool_calls (
     verdict BIGINT NOT NULL,
     decider TEXT,
     created_at BIGINT NOT NULL,
-    -- Names the attempt that may send the call. NULL for a call that was never sent.
+    -- Names the attempt that may send the call. NULL for a call that was never sent, and between two of its rounds.
     claim TEXT,
     lease_until BIGINT NOT NULL,
     attempts BIGINT NOT NULL,
+    -- How many questions had been answered when it was last sent on.
+    round BIGINT NOT NULL,
+    -- What that round asked. With a claim, the server is waiting on the claimant's connection.
+    question BLOB,
+    -- For that claimant to pass on, as JSON.
+    answer BLOB,
     -- Both are NULL while the call is in flight.
     status BIGINT,
     result BLOB,
@@ -35,10 +42,20 @@ CREATE TABLE tool_results (
     call_id TEXT NOT NULL,
     page BIGINT NOT NULL,
     page_count BIGINT NOT NULL,
+    start_byte BIGINT NOT NULL,
     conversation_id TEXT NOT NULL,
     user_name TEXT NOT NULL,
     body BLOB NOT NULL,
     PRIMARY KEY (tenant_id, run_id, call_id, page)
+);
+
+-- How many calls that are not read-only each user has made in their current minute.
+CREATE TABLE tool_rates (
+    tenant_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    began_at BIGINT NOT NULL,
+    calls BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, user_name)
 );
 
 -- What each server last listed, as JSON.

@@ -1,20 +1,21 @@
 //! The path of one call: find its tool, check it, and send it, by way of a claim unless it is read-only.
 
 use crate::catalog::{Catalog, Tool};
-use crate::claims::{Claims, Past};
+use crate::claims::{Claims, Past, Work};
 use crate::hooks::{Aftermath, Launcher};
-use crate::mcp::NoLine;
-use crate::result;
-use crate::send::{self, Ready};
+use crate::mcp::{NoLine, Reporter};
+use crate::rounds::{self, Round};
+use crate::send::{self, Ready, Sent};
 use crate::store::{Key, Record, Store};
 use crate::vetting::{self, Clearance, Vetting};
+use crate::{builtins, result};
 use caravan_chassis::brake::Brake;
 use caravan_chassis::error_chain;
 use caravan_chassis::grpc::status::unavailable;
 use caravan_project::HookEvent;
 use caravan_proto::common::{CallStatus, Caller, Role};
 use caravan_proto::tools::call_tool_response::Outcome;
-use caravan_proto::tools::{ApprovalNeeded, Call, CallResult, Verdict, vet_call_response};
+use caravan_proto::tools::{Call, CallResult, Verdict, vet_call_response};
 use std::sync::Arc;
 use tonic::Status;
 
@@ -26,27 +27,51 @@ pub struct Bridge {
     pub brake: Brake,
 }
 
+/// One request for a call.
+struct Order<'a> {
+    caller: &'a Caller,
+    call: &'a Call,
+    /// `None` for a name that no tool has.
+    tool: Option<Arc<Tool>>,
+    round: Round,
+    reporter: Reporter,
+}
+
 /// What the checks make of a call.
 enum Gate {
     Stop(Verdict, CallResult),
-    Ask(ApprovalNeeded),
+    Ask(Outcome),
     /// With the call as a hook rewrote it, if one did.
-    Go(Verdict, Ready, Option<Box<Call>>),
+    Go(Verdict, Box<Ready>, Option<Box<Call>>),
 }
 
 impl Bridge {
     /// Dropping the future cancels a read-only call, and leaves a claimed one to finish.
-    pub async fn call(&self, caller: &Caller, call: &Call) -> Result<Outcome, Status> {
-        match self.catalog.resolve(&call.tool).await {
-            Some(tool) if tool.is_read_only => self.call_read_only(caller, call, &tool).await,
+    pub async fn call(&self, caller: &Caller, call: &Call, reporter: Reporter) -> Result<Outcome, Status> {
+        // The rare paths are boxed, so that read-only calls do not carry their size.
+        if builtins::is_builtin(&call.tool) {
+            return Ok(self.cut(caller, call, Box::pin(self.call_builtin(caller, call)).await?).await);
+        }
+        let round = match Round::of(call) {
+            Ok(round) => round,
+            Err(outcome) => return Ok(*outcome),
+        };
+        let tool = self.catalog.table_for(&call.tool).await.tools.get(&call.tool).cloned();
+        let order = Order { caller, call, tool, round, reporter };
+        if order.tool.as_ref().is_some_and(|tool| tool.is_read_only) && order.round.live_answer.is_none() {
+            self.call_read_only(&order).await
+        } else {
             // An unknown tool goes this way too: it may have been known when its key was claimed.
-            // Boxed, so that read-only calls do not carry this future's size.
-            tool => Box::pin(self.call_once(caller, call, tool.as_ref())).await,
+            Box::pin(self.call_once(&order)).await
         }
     }
 
     pub async fn close(&self, caller: &Caller, call: &Call, if_unsent: CallResult) -> Result<CallResult, Status> {
+        if builtins::is_builtin(&call.tool) {
+            return Ok(if_unsent);
+        }
         if self.catalog.table().tools.get(&call.tool).is_some_and(|tool| tool.is_read_only) {
+            self.claims.withdraw(caller, call);
             return Ok(if_unsent);
         }
         self.claims.close(caller, call, if_unsent).await
@@ -64,64 +89,95 @@ impl Bridge {
         })
     }
 
-    async fn call_read_only(&self, caller: &Caller, call: &Call, tool: &Arc<Tool>) -> Result<Outcome, Status> {
-        let mut result = match self.check(caller, call, Some(tool)).await? {
-            Gate::Ask(needed) => return Ok(Outcome::ApprovalNeeded(needed)),
+    async fn call_read_only(&self, order: &Order<'_>) -> Result<Outcome, Status> {
+        let Order { caller, call, .. } = *order;
+        let result = match self.check(order).await? {
+            Gate::Ask(outcome) => return Ok(outcome),
             Gate::Stop(_, result) => result,
-            Gate::Go(_, ready, _) => ready.send(caller, call, std::future::ready(true)).await,
+            Gate::Go(verdict, ready, _) => match ready.send(caller, call, std::future::ready(true)).await {
+                Sent::Ended(result) => result,
+                Sent::Asks(question) => return Ok(Outcome::Question(question)),
+                Sent::Held(held) => {
+                    return match self.claims.send(Record { caller, call, verdict }, None, Work::Hold(held)).await? {
+                        Some(outcome) => Ok(outcome),
+                        None => Box::pin(self.call_once(order)).await,
+                    };
+                }
+            },
         };
+        Ok(self.cut(caller, call, result).await)
+    }
+
+    async fn cut(&self, caller: &Caller, call: &Call, mut result: CallResult) -> Outcome {
         // The model needs only the start, so a database that is away does not hold the result up.
         if let Some(whole) = result::cap(&mut result, call)
             && let Err(error) = self.store.save_whole(caller, call, &whole).await
         {
             tracing::warn!(error = error_chain(&error), "could not keep the whole of a result that was cut");
         }
-        Ok(Outcome::Result(result))
+        Outcome::Result(result)
     }
 
     /// The key's past comes before any check, since today's rules cannot undo what was sent. Every ending is then a
     /// write that only one request can win, and a loser goes round again to learn the winner's.
-    async fn call_once(&self, caller: &Caller, call: &Call, tool: Option<&Arc<Tool>>) -> Result<Outcome, Status> {
+    async fn call_once(&self, order: &Order<'_>) -> Result<Outcome, Status> {
+        let Order { caller, call, .. } = *order;
         let key = Key::of(caller, call);
         loop {
-            let ending = match self.claims.past(&key).await? {
-                Past::Ended(result) => Some(result),
-                Past::Unclaimed => match self.check(caller, call, tool).await? {
-                    Gate::Ask(needed) => return Ok(Outcome::ApprovalNeeded(needed)),
+            let ending = match self.claims.past(&key, rounds::number(call), order.round.live_answer.as_ref()).await? {
+                Past::Ended(outcome) => Some(outcome),
+                Past::Unclaimed { is_new } => match self.check_and_count(order, is_new).await? {
+                    Gate::Ask(outcome) => Some(outcome),
                     Gate::Stop(verdict, mut result) => {
                         result::cap(&mut result, call);
-                        self.store.close(&Record { caller, call, verdict }, &result).await?.then_some(result)
+                        let is_first = self.store.close(&Record { caller, call, verdict }, &result).await?;
+                        is_first.then_some(Outcome::Result(result))
                     }
                     Gate::Go(verdict, ready, rewritten) => {
                         let call = rewritten.as_deref().unwrap_or(call);
-                        self.claims.send(Record { caller, call, verdict }, None, ready).await?
+                        self.claims.send(Record { caller, call, verdict }, None, Work::Send(ready)).await?
                     }
                 },
                 Past::Orphaned(orphan) => {
                     if orphan.may_resend
-                        && tool.is_some_and(|tool| tool.is_idempotent)
-                        && let Gate::Go(verdict, ready, _) = self.check(caller, call, tool).await?
+                        && order.tool.as_ref().is_some_and(|tool| tool.may_repeat())
+                        && let Gate::Go(verdict, ready, _) = self.check(order).await?
                     {
-                        self.claims.send(Record { caller, call, verdict }, Some(orphan), ready).await?
+                        self.claims.send(Record { caller, call, verdict }, Some(orphan), Work::Send(ready)).await?
                     } else {
-                        self.claims.abandon(&key, &orphan).await?
+                        self.claims.abandon(&key, &orphan).await?.map(Outcome::Result)
                     }
                 }
             };
-            if let Some(result) = ending {
-                return Ok(Outcome::Result(result));
+            if let Some(outcome) = ending {
+                return Ok(outcome);
             }
         }
     }
 
+    /// A call counts against its user's limit when it is first sent, whatever rounds follow.
+    async fn check_and_count(&self, order: &Order<'_>, is_new: bool) -> Result<Gate, Status> {
+        let gate = self.check(order).await?;
+        let limit = self.catalog.table().project.settings.tools.mutations_per_minute.get();
+        if is_new && matches!(gate, Gate::Go(..)) && !self.store.count_mutation(order.caller, limit).await? {
+            let text = format!(
+                "This user may make {limit} changes a minute, and has made them. Nothing was sent. Tell the user, and \
+                 do not try again now."
+            );
+            return Ok(Gate::Stop(Verdict::Blocked, result::with_text(CallStatus::Denied, text)));
+        }
+        Ok(gate)
+    }
+
     /// Every request is checked in full, so an approval that waited a day still meets today's rules.
-    async fn check(&self, caller: &Caller, call: &Call, tool: Option<&Arc<Tool>>) -> Result<Gate, Status> {
+    async fn check(&self, order: &Order<'_>) -> Result<Gate, Status> {
+        let Order { caller, call, .. } = *order;
         let block = |status, text: String| Ok(Gate::Stop(Verdict::Blocked, result::with_text(status, text)));
         let name = vetting::quoted_name(call);
-        if let Some(refusal) = vetting::refusal(call) {
+        if let Some(refusal) = vetting::refusal(call).or_else(|| rounds::refusal(call)) {
             return Ok(Gate::Stop(Verdict::Refused, refusal));
         }
-        let Some(tool) = tool else {
+        let Some(tool) = &order.tool else {
             return block(CallStatus::Error, format!("There is no tool named `{name}`."));
         };
         let project = self.catalog.table().project.clone();
@@ -135,8 +191,12 @@ impl Bridge {
         }
         let verdict = match vetted.clearance(caller, call) {
             Ok(Clearance::Granted(verdict)) => verdict,
-            Ok(Clearance::Pending(needed)) => return Ok(Gate::Ask(needed)),
+            Ok(Clearance::Pending(needed)) => return Ok(Gate::Ask(Outcome::ApprovalNeeded(needed))),
             Err(result) => return Ok(Gate::Stop(Verdict::Blocked, result)),
+        };
+        let pass = match tool.upstream.throttle.admit(tool.upstream.call_timeout).await {
+            Ok(pass) => Some(pass),
+            Err(refusal) => return Ok(Gate::Stop(verdict, send::turned_away(tool, &refusal))),
         };
         let line = match tool.upstream.line_for(caller).await {
             Ok(line) => line,
@@ -158,6 +218,8 @@ impl Bridge {
             Box::new(Aftermath { launcher, project, input, notes: vetted.notes })
         });
         let rewritten = vetted.new_input.map(|input| Box::new(Call { input, ..call.clone() }));
-        Ok(Gate::Go(verdict, Ready { tool: tool.clone(), arguments: vetted.arguments, line, aftermath }, rewritten))
+        let (tool, round, reporter) = (tool.clone(), order.round.clone(), order.reporter.clone());
+        let ready = Ready { tool, arguments: vetted.arguments, round, line, pass, reporter, aftermath };
+        Ok(Gate::Go(verdict, Box::new(ready), rewritten))
     }
 }

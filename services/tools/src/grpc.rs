@@ -14,20 +14,42 @@ use caravan_proto::common::{CallStatus, Caller, Role};
 use caravan_proto::tools::bridge_service_server::BridgeService;
 use caravan_proto::tools::tool_service_server::ToolService;
 use caravan_proto::tools::{
-    Call, CallToolRequest, CallToolResponse, CloseCallRequest, CloseCallResponse, GetToolsetRequest,
-    GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListSkillsRequest, ListSkillsResponse, ListToolsRequest,
-    ListToolsResponse, ReadResultRequest, ReadResultResponse, ResolveCallRequest, ResolveCallResponse, RunHooksRequest,
-    RunHooksResponse, VetCallRequest, VetCallResponse, vet_call_response,
+    Call, CallToolRequest, CallToolResponse, CloseCallRequest, CloseCallResponse, GetPromptRequest, GetPromptResponse,
+    GetToolsetRequest, GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListSkillsRequest, ListSkillsResponse,
+    ListToolsRequest, ListToolsResponse, Progress, ReadResultRequest, ReadResultResponse, ResolveCallRequest,
+    ResolveCallResponse, RunHooksRequest, RunHooksResponse, VetCallRequest, VetCallResponse, vet_call_response,
 };
 use caravan_proto::unix_ms;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
 use tonic::{Code, Request, Response, Status};
+use tracing::Instrument;
 
 const MAX_NOTE_BYTES: usize = 4000;
+const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
 type Answer<T> = Result<Response<T>, Status>;
 
+/// The bridge, in a form that a call's stream can own.
+#[derive(Clone)]
+pub struct Mesh(pub Arc<Bridge>);
+
+impl Deref for Mesh {
+    type Target = Bridge;
+
+    fn deref(&self) -> &Bridge {
+        &self.0
+    }
+}
+
 #[tonic::async_trait]
-impl BridgeService for Bridge {
+impl BridgeService for Mesh {
+    type CallToolStream = BoxStream<'static, Result<CallToolResponse, Status>>;
+
     async fn get_toolset(&self, request: Request<GetToolsetRequest>) -> Answer<GetToolsetResponse> {
         let request = request.into_inner();
         let table = self.catalog.warm_table().await;
@@ -39,9 +61,33 @@ impl BridgeService for Bridge {
         }))
     }
 
-    async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<CallToolResponse> {
-        let (caller, call) = keyed(request.get_ref().call.as_ref())?;
-        Ok(Response::new(CallToolResponse { outcome: Some(self.call(caller, call).await?) }))
+    /// The response begins with the first news, so a call that reports no progress goes out as a unary one would.
+    async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<Self::CallToolStream> {
+        let (bridge, request, (reporter, mut reports)) =
+            (self.clone(), request.into_inner(), watch::channel(Progress::default()));
+        let work = async move {
+            let (caller, call) = keyed(request.call.as_ref())?;
+            Ok(CallToolResponse { outcome: Some(bridge.call(caller, call, reporter).await?), progress: None })
+        };
+        let mut work = work.in_current_span().boxed();
+        tokio::select! {
+            last = &mut work => return last.map(|last| Response::new(stream::iter([Ok(last)]).boxed())),
+            Ok(()) = reports.changed() => {}
+        }
+        Ok(Response::new(Box::pin(async_stream::stream! {
+            loop {
+                let progress = Some(reports.borrow_and_update().clone());
+                yield Ok(CallToolResponse { outcome: None, progress });
+                let next_report = async {
+                    tokio::time::sleep(PROGRESS_EVERY).await;
+                    reports.changed().await
+                };
+                tokio::select! {
+                    last = &mut work => break yield last,
+                    Ok(()) = next_report => {}
+                }
+            }
+        })))
     }
 
     async fn close_call(&self, request: Request<CloseCallRequest>) -> Answer<CloseCallResponse> {
@@ -67,6 +113,12 @@ impl BridgeService for Bridge {
         let answer = hooks::on_event(&self.launcher, &self.catalog.table().project, caller, request).await;
         answer.map(Response::new).ok_or_else(|| invalid("event", "must be an event of a run"))
     }
+
+    async fn get_prompt(&self, request: Request<GetPromptRequest>) -> Answer<GetPromptResponse> {
+        let GetPromptRequest { caller, agent, message } = request.into_inner();
+        let caller = caller.ok_or_else(|| invalid("caller", "must be given"))?;
+        self.prompt(&caller, &agent, &message).await.map(Response::new)
+    }
 }
 
 /// Calls with an empty key would all get the first one's result.
@@ -91,7 +143,7 @@ impl ToolService for Bridge {
 
     async fn list_skills(&self, request: Request<ListSkillsRequest>) -> Answer<ListSkillsResponse> {
         let (caller, request) = caller(request)?;
-        listing::skills(&self.catalog.table().project, &caller, &request).map(Response::new)
+        listing::skills(&*self.catalog.warm_table().await, &caller, &request).map(Response::new)
     }
 
     async fn read_result(&self, request: Request<ReadResultRequest>) -> Answer<ReadResultResponse> {

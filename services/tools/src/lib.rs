@@ -2,6 +2,7 @@
 //! happening twice. It knows nothing of models or prompts.
 
 mod bridge;
+mod builtins;
 mod catalog;
 mod claims;
 mod grpc;
@@ -9,7 +10,9 @@ mod hooks;
 mod listing;
 mod mcp;
 mod policy;
+mod prompts;
 mod result;
+mod rounds;
 mod send;
 mod store;
 mod survey;
@@ -54,7 +57,10 @@ pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Current, en
     let claims = Claims::start(store.clone(), &tasks);
     let bridge = Arc::new(Bridge { catalog, launcher, store, claims: claims.clone(), brake: Brake::new(peers) });
     server
-        .add(Access::Mesh, BridgeServiceServer::from_arc(bridge.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add(
+            Access::Mesh,
+            BridgeServiceServer::new(grpc::Mesh(bridge.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        )
         .add(Access::Key(Role::User), ToolServiceServer::from_arc(bridge))
         .ready_when(move || {
             let db = db.clone();

@@ -2,6 +2,7 @@
 
 use crate::catalog::{self, Table};
 use crate::policy::{self, Ruling};
+use crate::prompts;
 use caravan_chassis::grpc::status::not_found;
 use caravan_chassis::page::Page;
 use caravan_project::{Agent, Callee, Project};
@@ -24,7 +25,7 @@ pub fn tools(table: &Table, caller: &Caller, request: &ListToolsRequest) -> Resu
     let mut items: Vec<_> = table
         .tools
         .values()
-        .filter(|tool| tool.definition.name > after && agents.iter().any(|agent| agent.may_use(tool.real_name())))
+        .filter(|tool| tool.definition.name > after && agents.iter().any(|agent| tool.is_open_to(agent)))
         .filter_map(|tool| listed(tool, policy::ruling(&table.project, tool, None)))
         .take(page.limit() as usize)
         .collect();
@@ -49,7 +50,8 @@ fn listed(tool: &catalog::Tool, ruling: Ruling) -> Option<Tool> {
     })
 }
 
-pub fn skills(project: &Project, caller: &Caller, request: &ListSkillsRequest) -> Result<ListSkillsResponse, Status> {
+pub fn skills(table: &Table, caller: &Caller, request: &ListSkillsRequest) -> Result<ListSkillsResponse, Status> {
+    let project = &table.project;
     let page = Page::new(request.page_size, &request.page_token)?;
     let after = page.after::<String>(0)?.unwrap_or_default();
     let agents = open_agents(project, caller, request.agent.as_deref())?;
@@ -63,7 +65,20 @@ pub fn skills(project: &Project, caller: &Caller, request: &ListSkillsRequest) -
             && !project.permissions.denies(Callee::Skill(&skill.name)),
     });
     let usable = listed.filter(|skill| skill.user_invocable || skill.model_invocable);
-    let mut items: Vec<_> = usable.take(page.limit() as usize).collect();
+    let prompts = table.prompts.values().filter(|prompt| {
+        let name = &prompt.definition.name;
+        *name > after && project.skill(name).is_none() && agents.iter().any(|it| policy::shows(project, it, prompt))
+    });
+    let prompts = prompts.map(|prompt| Skill {
+        name: prompt.definition.name.clone(),
+        description: prompt.definition.description.clone(),
+        argument_hint: Some(prompts::hint(prompt)).filter(|hint| !hint.is_empty()),
+        user_invocable: true,
+        model_invocable: false,
+    });
+    let mut items: Vec<_> = usable.chain(prompts).collect();
+    items.sort_by(|one, other| one.name.cmp(&other.name));
+    items.truncate(page.limit() as usize);
     let next_page_token = page.finish(&mut items, |skill| [skill.name.clone()]);
     Ok(ListSkillsResponse { items, next_page_token })
 }

@@ -30,7 +30,7 @@ pub fn ruling(project: &Project, tool: &Tool, input: Option<&Map<String, Value>>
 
 /// Whether the agent's model is told of the tool.
 pub fn shows(project: &Project, agent: &Agent, tool: &Tool) -> bool {
-    agent.may_use(tool.real_name()) && ruling(project, tool, None) != Ruling::Deny
+    tool.is_open_to(agent) && ruling(project, tool, None) != Ruling::Deny
 }
 
 /// Whether the person who decided had the standing to approve a call of `owner`.

@@ -1,7 +1,11 @@
-//! Turns what a server returned into text that a model can read, of a size that a conversation can bear.
+//! Turns what a server returned into text and files that a model can take, of a size that a conversation can bear.
 
-use caravan_chassis::prefix;
-use caravan_proto::common::{Artifact, CallStatus};
+use crate::builtins::read_on;
+use crate::catalog::Tool;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use caravan_chassis::{files, prefix};
+use caravan_proto::TEXT;
+use caravan_proto::common::{Artifact, CallStatus, Media};
 use caravan_proto::tools::{Call, CallResult};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
@@ -10,11 +14,13 @@ const ARTIFACT_KEY: &str = "caravan/artifact";
 /// Set to `unknown` by a server that lost track of its own upstream call.
 const OUTCOME_KEY: &str = "caravan/outcome";
 const MAX_ARTIFACT_BYTES: usize = 1 << 20;
+const MAX_FILES: usize = 8;
+const MAX_FILE_NAME_BYTES: usize = 200;
 /// About 25,000 tokens, for a call that names no limit.
 const DEFAULT_MAX_BYTES: usize = 100_000;
 
 pub fn with_text(status: CallStatus, text: impl Into<String>) -> CallResult {
-    CallResult { status: status.into(), text: text.into(), artifact: None }
+    CallResult { status: status.into(), text: text.into(), ..CallResult::default() }
 }
 
 /// `why` says what happened after the call was sent.
@@ -23,11 +29,19 @@ pub fn unknown(why: &str) -> CallResult {
     with_text(CallStatus::Unknown, format!("The call had been sent, but {why}. {advice}"))
 }
 
-pub fn from_server(result: CallToolResult) -> CallResult {
+pub async fn from_server(tool: &Tool, result: CallToolResult) -> CallResult {
     let has_text = result.content.iter().any(|block| block.as_text().is_some_and(|text| !text.text.trim().is_empty()));
+    let misses = result.structured_content.as_ref().filter(|_| result.is_error != Some(true));
+    let misses = misses.and_then(|output| tool.output_problems(output));
     // Servers should repeat structured content as text, so it is used only where they have not.
     let structured = result.structured_content.filter(|_| !has_text).map(|value| value.to_string());
-    let mut parts: Vec<_> = result.content.into_iter().map(describe).chain(structured).collect();
+    let mut parts =
+        Vec::from_iter(misses.map(|misses| format!("[The result misses the tool's output schema:{misses}]")));
+    let mut media = Vec::new();
+    for block in result.content {
+        parts.push(describe(block, &mut media).await);
+    }
+    parts.extend(structured);
     let is_unknown = result.meta.as_ref().and_then(|meta| meta.get(OUTCOME_KEY)).is_some_and(|said| said == "unknown");
     let mut artifact = result.meta.and_then(|meta| artifact(meta.get(ARTIFACT_KEY)?));
     if artifact.take_if(|artifact| artifact.kind.len() + artifact.data.len() > MAX_ARTIFACT_BYTES).is_some() {
@@ -45,23 +59,42 @@ pub fn from_server(result: CallToolResult) -> CallResult {
         Some(true) => CallStatus::Error,
         _ => CallStatus::Ok,
     };
-    CallResult { status: status.into(), text, artifact }
+    CallResult { status: status.into(), text, artifact, media }
 }
 
-fn describe(block: ContentBlock) -> String {
+async fn describe(block: ContentBlock, media: &mut Vec<Media>) -> String {
     match block {
         ContentBlock::Text(block) => block.text,
-        ContentBlock::Image(image) => format!("[An image ({}) was left out.]", image.mime_type),
+        ContentBlock::Image(image) => attach(&format!("image {}", media.len() + 1), image.data, media).await,
         ContentBlock::Audio(audio) => format!("[A sound ({}) was left out.]", audio.mime_type),
         ContentBlock::ResourceLink(link) => format!("[Link: {} <{}>]", link.name, link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {
             ResourceContents::TextResourceContents { uri, text, .. } => format!("[Resource <{uri}>]\n{text}"),
-            ResourceContents::BlobResourceContents { uri, .. } => {
-                format!("[The binary resource <{uri}> was left out.]")
-            }
+            ResourceContents::BlobResourceContents { uri, blob, .. } => attach(&uri, blob, media).await,
             _ => "[A resource was left out.]".to_owned(),
         },
         _ => "[Content of an unknown kind was left out.]".to_owned(),
+    }
+}
+
+/// Goes by the content, since a provider refuses the whole prompt for one file that is not what it claims to be.
+async fn attach(name: &str, encoded: String, media: &mut Vec<Media>) -> String {
+    let name = prefix(name, MAX_FILE_NAME_BYTES);
+    if media.len() == MAX_FILES {
+        return format!("[<{name}> was left out: a result may have {MAX_FILES} files.]");
+    }
+    let own_name = name.to_owned();
+    let read = move || {
+        let data = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).map_err(|_| "it is not in Base64")?;
+        files::recognize(own_name, data.into()).map_err(|refusal| refusal.message().to_owned())
+    };
+    match tokio::task::spawn_blocking(read).await.unwrap_or_else(|_| Err("it is damaged".to_owned())) {
+        Ok(file) if file.media_type == TEXT => format!("[Resource <{name}>]\n{}", String::from_utf8_lossy(&file.data)),
+        Ok(file) => {
+            media.push(file);
+            format!("[<{name}> is attached.]")
+        }
+        Err(why) => format!("[<{name}> was left out: {why}.]"),
     }
 }
 
@@ -70,14 +103,19 @@ fn artifact(value: &Value) -> Option<Artifact> {
     Some(Artifact { kind: kind.to_owned(), data: value.get("data")?.to_string() })
 }
 
+pub fn max_bytes(call: &Call) -> usize {
+    if call.max_result_bytes == 0 { DEFAULT_MAX_BYTES } else { call.max_result_bytes as usize }
+}
+
 /// Cuts the text to the call's limit, notice included. Returns the whole text if it did.
 pub fn cap(result: &mut CallResult, call: &Call) -> Option<String> {
-    let max_bytes = if call.max_result_bytes == 0 { DEFAULT_MAX_BYTES } else { call.max_result_bytes as usize };
-    if result.text.len() <= max_bytes {
+    let (max_bytes, all) = (max_bytes(call), result.text.len());
+    if all <= max_bytes {
         return None;
     }
-    let notice = format!("\n[The result was cut here: it has {} bytes in all. Ask for less.]", result.text.len());
-    let notice = prefix(&notice, max_bytes);
-    let cut = prefix(&result.text, max_bytes - notice.len()).to_owned() + notice;
+    let notice =
+        |at| format!("\n[The result, of {all} bytes, was cut here. {}]", read_on(&call.run_id, &call.call_id, at));
+    let kept = prefix(&result.text, max_bytes.saturating_sub(notice(max_bytes).len()));
+    let cut = prefix(&(kept.to_owned() + &notice(kept.len())), max_bytes).to_owned();
     Some(std::mem::replace(&mut result.text, cut))
 }

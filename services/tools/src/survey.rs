@@ -1,7 +1,7 @@
 //! Connects to each server once, with no database, to say what a project would serve.
 
 use crate::catalog::Listing;
-use crate::mcp::{Dialer, Upstream};
+use crate::mcp::{Dialer, Kind, Upstream};
 use crate::policy::{self, Ruling};
 use crate::tasks::Tasks;
 use caravan_project::{Environment, Project, ServerEntry};
@@ -43,7 +43,8 @@ async fn visit(project: &Project, name: &str, entry: &ServerEntry, dialer: &Dial
         () = upstream.settled() => {}
     }
     let listing = Listing::vet(project, &upstream, &listed.lock());
-    let tools = listing.tools.iter().map(|tool| ToolSurvey {
+    let tools = listing.tools.iter().filter(|tool| tool.kind != Kind::Prompt && tool.exists_in(project));
+    let tools = tools.map(|tool| ToolSurvey {
         name: tool.server_tool.clone(),
         is_read_only: tool.is_read_only,
         is_destructive: tool.is_destructive,

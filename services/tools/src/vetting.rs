@@ -6,7 +6,7 @@ use crate::hooks::{self, Findings, Launcher};
 use crate::policy::{self, Ruling};
 use crate::result;
 use caravan_chassis::prefix;
-use caravan_project::{AGENT_TOOL, Callee, HookEvent, Input, Project, Rule, Skill};
+use caravan_project::{AGENT_TOOL, Agent, Callee, HookEvent, Input, Project, Rule, Skill};
 use caravan_proto::common::{CallStatus, Caller, Role};
 use caravan_proto::name_of;
 use caravan_proto::tools::{ApprovalNeeded, Call, CallResult, Verdict};
@@ -88,7 +88,9 @@ impl Vetting<'_> {
         let callee = self.callee(arguments.as_ref().unwrap_or(&none));
         let lineage = || self.call.ancestors.iter().chain([&self.call.agent]).map(|name| self.project.agent(name));
         // The agent that the run began with must still be open to its user.
-        let is_permitted = lineage().all(|agent| agent.is_some_and(|agent| agent.may_reach(callee)))
+        let may_reach =
+            |agent| self.tool.map_or_else(|| Agent::may_reach(agent, callee), |tool| tool.is_open_to(agent));
+        let is_permitted = lineage().all(|agent| agent.is_some_and(may_reach))
             && lineage().flatten().any(|agent| agent.is_open_to(self.caller))
             && !self.project.permissions.denies(callee);
         if !is_permitted {

@@ -32,6 +32,7 @@ async fn no_run_is_lost_and_nothing_is_booked_twice() {
     let database = Postgres::create().await;
     world.set("DATABASE_URL", database.url());
     world.model.set_script(trips::script);
+    world.configure("[tools]\nmutations_per_minute = 1000000");
     let mesh = world.mesh(2).await;
     let gateways = Vec::from_iter(mesh.gateways().cloned());
 

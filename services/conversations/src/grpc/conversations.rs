@@ -1,7 +1,7 @@
 //! What clients ask of their conversations.
 
-use crate::files;
 use crate::store::Store;
+use caravan_chassis::files;
 use caravan_chassis::grpc::status::{forbidden, internal, invalid};
 use caravan_chassis::grpc::{Reply, caller};
 use caravan_chassis::ids::is_name;

@@ -9,12 +9,13 @@ use caravan_project::{Callee, HookEvent, Project};
 use caravan_proto::TEXT;
 use caravan_proto::common::Media;
 use caravan_proto::conversations::{GetUploadsRequest, RunStarted};
-use caravan_proto::tools::RunHooksRequest;
+use caravan_proto::tools::{GetPromptRequest, RunHooksRequest};
 use std::time::Duration;
 use tonic::{Code, Status};
 
 /// A little more than a prompt hook's default time.
 const HOOKS_DEADLINE: Duration = Duration::from_secs(35);
+const PROMPT_DEADLINE: Duration = Duration::from_secs(30);
 
 pub(super) fn expand_command(project: &Project, started: &mut RunStarted) -> Result<(), Status> {
     let Some(expansion) = project.expand_command(started.input()) else { return Ok(()) };
@@ -25,6 +26,21 @@ pub(super) fn expand_command(project: &Project, started: &mut RunStarted) -> Res
     // A command whose file is empty would leave the model nothing to answer.
     let text = Some(skill_text(expansion.skill, expansion.text)).filter(|text| !crate::history::is_blank(text));
     (started.prompt, started.skill) = (text, Some(name.clone()));
+    Ok(())
+}
+
+/// For `/mcp__server__prompt`. It comes after the hooks, so that no server is sent a message that they block.
+pub(super) async fn expand_prompt(replica: &Replica, started: &mut RunStarted) -> Result<(), Status> {
+    if started.skill.is_some() || !started.input().trim_start().starts_with("/mcp__") {
+        return Ok(());
+    }
+    let (caller, agent, message) = (started.caller.clone(), started.agent.clone(), started.input().to_owned());
+    let request = GetPromptRequest { caller, agent, message };
+    let ask = || async { replica.peers.bridge().get_prompt(with_timeout(request.clone(), PROMPT_DEADLINE)).await };
+    let prompt = twice(ask).await?;
+    started.prompt = prompt.text;
+    started.attachments.splice(..0, prompt.media.iter().map(Into::into));
+    started.media.splice(..0, prompt.media);
     Ok(())
 }
 

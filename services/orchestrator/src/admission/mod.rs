@@ -73,6 +73,7 @@ pub async fn admit(replica: Arc<Replica>, caller: Caller, mut request: CreateRun
     message::expand_command(project, &mut started)?;
     message::attach(&replica, &mut started, request.attachments).await?;
     message::run_hooks(&replica, &mut started, events, [&conversation_id, &key.run_id]).await?;
+    message::expand_prompt(&replica, &mut started).await?;
     message::ask_for_schema(&mut started);
 
     let opening =

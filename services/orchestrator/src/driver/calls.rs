@@ -4,16 +4,19 @@ use super::scope::Scope;
 use crate::builtins::{AGENT, SKILL};
 use crate::run::{Outcome, ToolOrder};
 use caravan_chassis::grpc::status::invalid;
-use caravan_chassis::grpc::with_timeout;
+use caravan_chassis::grpc::{Reply, with_timeout};
+use caravan_chassis::now_ms;
 use caravan_chassis::retry::until_answered;
-use caravan_proto::common::CallStatus;
-use caravan_proto::conversations::{Approval, Question, ToolResult};
+use caravan_proto::common::{CallStatus, Role};
+use caravan_proto::conversations::{Approval, InputRequest, Question, ToolResult};
+use caravan_proto::orchestrator::ProgressEvent;
 use caravan_proto::tools::{
-    ApprovalNeeded, Call, CallResult, CallToolRequest, CloseCallRequest, VetCallRequest, call_tool_response,
-    vet_call_response,
+    self, Answer, ApprovalNeeded, Call, CallResult, CallToolRequest, CloseCallRequest, VetCallRequest,
+    call_tool_response, vet_call_response,
 };
+use caravan_proto::unix_ms;
 use std::time::Duration;
-use tonic::Status;
+use tonic::{Response, Status};
 
 /// The tools service times each call and each hook out by its own limit.
 pub(super) const CALL_DEADLINE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -61,18 +64,45 @@ impl Scope {
     }
 
     async fn call_tool(&self, order: &ToolOrder) -> Result<Outcome, Status> {
-        let request = || with_timeout(CallToolRequest { call: Some(self.describe(order)) }, CALL_DEADLINE);
-        let answer =
-            until_answered("CallTool", || async { self.replica.peers.bridge().call_tool(request()).await }).await;
-        match answer.map(|answer| answer.outcome) {
+        match until_answered("CallTool", || self.follow_call(order)).await {
             Ok(Some(call_tool_response::Outcome::Result(result))) => Ok(ended(result)),
             Ok(Some(call_tool_response::Outcome::ApprovalNeeded(needed))) => Ok(needs_approval(order, needed)),
+            Ok(Some(call_tool_response::Outcome::Question(question))) => Ok(self.needs_input(order, question)),
             // Only closing the call tells whether it went out.
             failed => {
                 let text = format!("The call could not be made: {}", failed.err().as_ref().map_or("", Status::message));
                 Box::pin(self.close(order, ToolResult::saying(CallStatus::Error, text))).await
             }
         }
+    }
+
+    /// Passes the call's progress on to the run's readers until its outcome comes.
+    async fn follow_call(&self, order: &ToolOrder) -> Reply<Option<call_tool_response::Outcome>> {
+        let request = with_timeout(CallToolRequest { call: Some(self.describe(order)) }, CALL_DEADLINE);
+        let (mut news, mut outcome) = (self.replica.peers.bridge().call_tool(request).await?.into_inner(), None);
+        while let Some(message) = news.message().await? {
+            outcome = message.outcome;
+            if let Some(tools::Progress { text, fraction }) = message.progress {
+                let call_id = order.request.call_id.clone();
+                self.live.report(ProgressEvent { call_id, text, fraction, child_run_id: None });
+            }
+        }
+        Ok(Response::new(outcome))
+    }
+
+    fn needs_input(&self, order: &ToolOrder, question: tools::Question) -> Outcome {
+        let tools::Question { message, schema, url, state, expires_at } = question;
+        let patience_ms = i64::from(self.replica.project.get().settings.limits.approval_seconds.get()) * 1000;
+        let approval = Approval {
+            call_id: format!("{}.{}", order.request.call_id, order.answers.len() + 1),
+            tool: order.request.tool.clone(),
+            input: order.request.input.clone(),
+            approver: Role::User.into(),
+            expires_at: expires_at.filter(|time| unix_ms(*time) < now_ms() + patience_ms),
+            request: Some(InputRequest { message, schema, url }),
+            agent: None,
+        };
+        Outcome::Questions(vec![Question { approval: Some(approval), state }])
     }
 
     fn describe(&self, order: &ToolOrder) -> Call {
@@ -88,12 +118,18 @@ impl Scope {
             max_result_bytes: order.max_result_bytes,
             decision: order.decision.clone(),
             skills: order.skills.clone(),
+            answer: order.answers.last().map(|(state, decision)| Answer {
+                round: order.answers.len() as u32,
+                state: state.clone(),
+                decision: Some(decision.clone()),
+            }),
         }
     }
 }
 
-fn ended(CallResult { status, text, artifact }: CallResult) -> Outcome {
-    Outcome::Result(Box::new(ToolResult { status, text, artifact, ..ToolResult::default() }))
+fn ended(CallResult { status, text, artifact, media }: CallResult) -> Outcome {
+    let attachments = media.iter().map(Into::into).collect();
+    Outcome::Result(Box::new(ToolResult { status, text, artifact, media, attachments, ..ToolResult::default() }))
 }
 
 fn needs_approval(order: &ToolOrder, ApprovalNeeded { approver, input }: ApprovalNeeded) -> Outcome {

@@ -6,7 +6,7 @@ mod table;
 mod tool;
 
 pub use table::{Listing, Table};
-pub use tool::Tool;
+pub use tool::{Tool, problems};
 
 use crate::mcp::{Dialer, Upstream};
 use crate::store::{Store, until_stored};
@@ -115,7 +115,7 @@ impl Catalog {
         self.tasks.spawn(async move {
             let follow = followed.upstream.supervise(|definitions| catalog.take_listed(&followed, definitions));
             let work = async { tokio::join!(follow, catalog.remember(&followed)) };
-            followed.retired.run_until_cancelled(work).await;
+            followed.retired.run_until_cancelled(Box::pin(work)).await;
         });
         source
     }
@@ -137,15 +137,15 @@ impl Catalog {
         self.table()
     }
 
-    /// Finds the tool of a call. It waits for a server that is still starting: a tool of its is not unknown, and
-    /// what was stored of it, such as being read-only, may no longer hold.
-    pub async fn resolve(self: &Arc<Self>, name: &str) -> Option<Arc<Tool>> {
+    /// The table in which to look `name` up. It waits for a server that is still starting: a tool of its is not
+    /// unknown, and what was stored of it, such as being read-only, may no longer hold.
+    pub async fn table_for(self: &Arc<Self>, name: &str) -> Arc<Table> {
         for source in self.sources().iter() {
             if source.listed.borrow().is_none() && names::may_belong_to(name, &source.upstream.name) {
                 source.first_answer().await;
             }
         }
-        self.table().tools.get(name).cloned()
+        self.table()
     }
 
     pub fn servers(self: &Arc<Self>) -> Vec<Server> {

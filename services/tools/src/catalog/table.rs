@@ -1,10 +1,10 @@
 //! Every server's tools at one moment: the name table, and each agent's toolset, worked out once.
 
 use super::{Tool, names};
-use crate::mcp::Upstream;
-use crate::policy;
+use crate::mcp::{Kind, Upstream};
+use crate::{builtins, policy};
 use caravan_chassis::ids;
-use caravan_project::Project;
+use caravan_project::{Agent, Project};
 use caravan_proto::tools::{GetToolsetResponse, SetAsideTool};
 use prost::Message;
 use serde_json::Value;
@@ -25,6 +25,8 @@ pub struct Table {
     pub project: Arc<Project>,
     /// By the name that models see.
     pub tools: BTreeMap<String, Arc<Tool>>,
+    /// By their names as commands.
+    pub prompts: BTreeMap<String, Arc<Tool>>,
     pub set_aside: Vec<SetAsideTool>,
     /// By agent.
     toolsets: HashMap<String, GetToolsetResponse>,
@@ -57,9 +59,10 @@ impl Listing {
 impl Table {
     pub(super) fn new(project: Arc<Project>, listings: BTreeMap<String, Arc<Listing>>) -> Self {
         let mut set_aside: Vec<_> = listings.values().flat_map(|listing| listing.set_aside.clone()).collect();
-        let mut tools = BTreeMap::new();
-        for tool in listings.values().flat_map(|listing| &listing.tools) {
-            match tools.entry(tool.definition.name.clone()) {
+        let (mut tools, mut prompts) = (BTreeMap::new(), BTreeMap::new());
+        for tool in listings.values().flat_map(|listing| &listing.tools).filter(|tool| tool.exists_in(&project)) {
+            let named = if tool.kind == Kind::Prompt { &mut prompts } else { &mut tools };
+            match named.entry(tool.definition.name.clone()) {
                 Entry::Vacant(free) => drop(free.insert(tool.clone())),
                 Entry::Occupied(taken) => set_aside.push(SetAsideTool {
                     server: tool.upstream.name.clone(),
@@ -68,26 +71,30 @@ impl Table {
                 }),
             }
         }
-        let shown = |agent| toolset(tools.values().filter(|tool| policy::shows(&project, agent, tool)));
-        let toolsets = project.agents.iter().map(|(name, agent)| (name.clone(), shown(agent))).collect();
-        Self { project, tools, set_aside, toolsets, listings }
+        let mut table = Self { project, tools, prompts, set_aside, toolsets: HashMap::new(), listings };
+        table.toolsets = table.project.agents.keys().map(|name| (name.clone(), table.work_out(name, &[]))).collect();
+        table
     }
 
-    /// What `agent` is shown under `ancestors`. An ancestor that is gone has no rights to pass on.
+    /// The tools that `agent` may know of under `ancestors`. An ancestor that is gone has no rights to pass on.
+    pub fn shown(&self, agent: &str, ancestors: &[String]) -> Vec<&Tool> {
+        let names = ancestors.iter().map(String::as_str).chain([agent]);
+        let Some(line) = names.map(|name| self.project.agent(name)).collect::<Option<Vec<&Agent>>>() else {
+            return Vec::new();
+        };
+        let tools = self.tools.values().map(Arc::as_ref);
+        tools.filter(|tool| line.iter().all(|agent| policy::shows(&self.project, agent, tool))).collect()
+    }
+
+    /// What the model of `agent` is given.
     pub fn toolset(&self, agent: &str, ancestors: &[String]) -> Option<Cow<'_, GetToolsetResponse>> {
         let own = self.toolsets.get(agent)?;
-        if ancestors.is_empty() {
-            return Some(Cow::Borrowed(own));
-        }
-        let may_use =
-            |name: &String, tool: &Tool| self.project.agent(name).is_some_and(|it| it.may_use(tool.real_name()));
-        let tools = own.tools.iter().filter_map(|definition| self.tools.get(&definition.name));
-        Some(Cow::Owned(toolset(tools.filter(|tool| ancestors.iter().all(|name| may_use(name, tool))))))
+        Some(if ancestors.is_empty() { Cow::Borrowed(own) } else { Cow::Owned(self.work_out(agent, ancestors)) })
     }
-}
 
-fn toolset<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> GetToolsetResponse {
-    let tools = tools.map(|tool| tool.definition.clone()).collect();
-    let toolset = GetToolsetResponse { version: String::new(), tools };
-    GetToolsetResponse { version: ids::content_hash(toolset.encode_to_vec()), ..toolset }
+    fn work_out(&self, agent: &str, ancestors: &[String]) -> GetToolsetResponse {
+        let tools = builtins::definitions(&self.project, &self.shown(agent, ancestors));
+        let toolset = GetToolsetResponse { version: String::new(), tools };
+        GetToolsetResponse { version: ids::content_hash(toolset.encode_to_vec()), ..toolset }
+    }
 }

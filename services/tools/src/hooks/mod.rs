@@ -125,8 +125,8 @@ impl Aftermath {
             fields["tool_response"] = json!([{"type": "text", "text": result.text}]);
             let answer = self.launcher.ask(hook, scene.message(hook.event, fields)).await.unwrap_or_default();
             if let Some(output) = answer.output {
-                // The artifact holds the same data, and the hook has not seen it.
-                (result.text, result.artifact) = (output, None);
+                // The artifact and the files hold the same data, and the hook has not seen them.
+                (result.text, result.artifact, result.media) = (output, None, Vec::new());
             }
             self.notes.extend([answer.halt, answer.block, answer.context].into_iter().flatten());
         }

@@ -2,27 +2,20 @@
 
 use super::Failure;
 use super::endpoint::{Endpoint, Route};
+use super::handler::Handler;
 use super::process::{Exit, Process};
 use crate::tasks::Tasks;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ClientCapabilities, ClientConfig, ClientRequest,
-    ErrorCode, Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, SubscriptionFilter,
-};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
-use serde_json::Value;
+use rmcp::model::{ProtocolVersion, ServerCapabilities, SubscriptionFilter};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::{Peer, RoleClient, ServiceError};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Notify;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 /// Long enough for `npx` or `uvx` to fetch a server.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
-const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-const MAX_LIST_PAGES: usize = 1000;
-const MAX_CALL_ROUNDS: usize = 10;
 
 #[derive(Clone, Copy)]
 pub enum Era {
@@ -32,39 +25,28 @@ pub enum Era {
     Legacy,
 }
 
+/// Whose calls a connection carries.
+pub enum Users {
+    All,
+    One,
+}
+
 pub struct Connection {
     pub version: ProtocolVersion,
     endpoint: Arc<Endpoint>,
-    peer: Peer<RoleClient>,
-    tools_changed: Arc<Notify>,
+    pub(super) peer: Peer<RoleClient>,
+    pub(super) handler: Arc<Handler>,
     closed: CancellationToken,
-}
-
-struct Handler {
-    tools_changed: Arc<Notify>,
-}
-
-impl ClientHandler for Handler {
-    fn get_info(&self) -> ClientConfig {
-        let mut config =
-            ClientConfig::new(ClientCapabilities::default(), Implementation::new("caravan", env!("CARGO_PKG_VERSION")));
-        config.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        config
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.tools_changed.notify_one();
-    }
 }
 
 impl Connection {
     /// Dropping the future ends the process that it started.
-    pub async fn open(endpoint: &Arc<Endpoint>, era: Era, tasks: &Tasks) -> Result<Self, Failure> {
+    pub async fn open(endpoint: &Arc<Endpoint>, era: Era, users: &Users, tasks: &Tasks) -> Result<Self, Failure> {
         let attempts = async {
-            match (Self::open_once(endpoint, era, tasks).await, era) {
+            match (Self::open_once(endpoint, era, users, tasks).await, era) {
                 // Some older servers exit or fail on a method that they do not know, such as the probe.
                 (Err(failure), Era::Unknown) if failure.may_have_run() => {
-                    Self::open_once(endpoint, Era::Legacy, tasks).await
+                    Self::open_once(endpoint, Era::Legacy, users, tasks).await
                 }
                 (opened, _) => opened,
             }
@@ -73,12 +55,12 @@ impl Connection {
         opened.map_err(|failure| failure.map_text(|text| endpoint.redact(text)))
     }
 
-    async fn open_once(endpoint: &Arc<Endpoint>, era: Era, tasks: &Tasks) -> Result<Self, Failure> {
-        let (tools_changed, closed) = (Arc::<Notify>::default(), tasks.token());
+    async fn open_once(endpoint: &Arc<Endpoint>, era: Era, users: &Users, tasks: &Tasks) -> Result<Self, Failure> {
+        let closed = tasks.token();
         if closed.is_cancelled() {
             return Err(Failure::Unreachable("Caravan is stopping".to_owned()));
         }
-        let handler = Handler { tools_changed: tools_changed.clone() };
+        let handler = Arc::new(Handler::new(!matches!(users, Users::All)));
         let lifecycle = match era {
             Era::Legacy => ClientLifecycleMode::Initialize,
             Era::Unknown => {
@@ -95,10 +77,10 @@ impl Connection {
                 }
             }
         };
-        let peer = service.peer().clone();
+        let (peer, handler) = (service.peer().clone(), service.service().clone());
         let version = peer.peer_info().ok_or_else(Failure::unreadable)?.protocol_version.clone();
         tasks.spawn_with_cleanup(own(service, process, closed.clone()));
-        Ok(Self { version, endpoint: endpoint.clone(), peer, tools_changed, closed })
+        Ok(Self { version, endpoint: endpoint.clone(), peer, handler, closed })
     }
 
     /// Whether the server may remember one call in the next.
@@ -118,72 +100,33 @@ impl Connection {
         self.closed.cancelled().await;
     }
 
-    /// Returns when the server says that its tools have changed.
-    pub async fn tools_changed(&self) {
-        self.tools_changed.notified().await;
+    /// Returns when the server says that one of its lists has changed.
+    pub async fn lists_changed(&self) {
+        self.handler.lists_changed.notified().await;
+    }
+
+    pub(super) fn capabilities(&self) -> ServerCapabilities {
+        self.peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default()
     }
 
     /// Asks a stateless server for the notices of change that an older one sends unasked. It never returns.
     pub async fn subscribe(&self) -> std::convert::Infallible {
-        let announces = |info: Arc<rmcp::model::ServerPeerInfo>| {
-            info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
-        };
+        let (offered, mut filter) = (self.capabilities(), SubscriptionFilter::default());
+        filter.tools_list_changed = offered.tools.and_then(|it| it.list_changed).filter(|announces| *announces);
+        filter.prompts_list_changed = offered.prompts.and_then(|it| it.list_changed).filter(|announces| *announces);
+        filter.resources_list_changed = offered.resources.and_then(|it| it.list_changed).filter(|announces| *announces);
         if !self.may_keep_state()
-            && self.peer.peer_info().is_some_and(announces)
-            && let Ok(mut notices) = self.peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+            && filter != SubscriptionFilter::default()
+            && let Ok(mut notices) = self.peer.listen(filter).await
         {
             while let Ok(Some(_)) = notices.next().await {
-                self.tools_changed.notify_one();
+                self.handler.lists_changed.notify_one();
             }
         }
         std::future::pending().await
     }
 
-    /// The definitions as plain JSON, because rmcp's types would refuse the whole list for one odd tool.
-    pub async fn list_tools(&self) -> Result<Vec<Value>, Failure> {
-        let pages = async {
-            let (mut tools, mut cursor) = (Vec::new(), None);
-            for _ in 0..MAX_LIST_PAGES {
-                let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-                let mut page = match self.peer.send_request(ClientRequest::ListToolsRequest(request)).await {
-                    Ok(page) => serde_json::to_value(page).map_err(|_| Failure::unreadable())?,
-                    Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                        return Ok(tools);
-                    }
-                    Err(error) => return Err(self.failure(error)),
-                };
-                tools.append(page.get_mut("tools").and_then(Value::as_array_mut).ok_or_else(Failure::unreadable)?);
-                cursor = page["nextCursor"].as_str().map(str::to_owned);
-                if cursor.is_none() {
-                    return Ok(tools);
-                }
-            }
-            Err(Failure::Unanswered("its list of tools has no end".to_owned()))
-        };
-        timeout(LIST_TIMEOUT, pages).await.map_err(|_| Failure::timed_out(LIST_TIMEOUT))?
-    }
-
-    /// Dropping the future cancels the request.
-    pub async fn call(&self, mut params: CallToolRequestParams) -> Result<CallToolResult, Failure> {
-        for round in 0..MAX_CALL_ROUNDS {
-            match self.peer.call_tool_once(params.clone()).await.map_err(|error| self.failure(error)) {
-                Ok(CallToolResponse::Complete(result)) => return Ok(result),
-                Ok(CallToolResponse::InputRequired(more)) => {
-                    if more.input_requests.is_some_and(|requests| !requests.is_empty()) {
-                        return Err(Failure::Refused("it asked for input that Caravan cannot give".to_owned()));
-                    }
-                    params.request_state = more.request_state;
-                }
-                Ok(_) => return Err(Failure::unreadable()),
-                // An earlier round did reach the server.
-                Err(Failure::Unreachable(text)) if round > 0 => return Err(Failure::Broken(text)),
-                Err(failure) => return Err(failure),
-            }
-        }
-        Err(Failure::Unanswered(format!("it did not finish within {MAX_CALL_ROUNDS} rounds")))
-    }
-
-    fn failure(&self, error: ServiceError) -> Failure {
+    pub(super) fn failure(&self, error: ServiceError) -> Failure {
         let failure = Failure::from(error).map_text(|text| self.endpoint.redact(text));
         // A pipe never mends, and a retry must not be handed this one.
         if self.endpoint.is_stdio() && failure.is_connection_fault() {
@@ -200,7 +143,7 @@ impl Drop for Connection {
 }
 
 /// Holds the session and the process until either side is done with them.
-async fn own(service: RunningService<RoleClient, Handler>, process: Option<Process>, closed: CancellationToken) {
+async fn own(service: RunningService<RoleClient, Arc<Handler>>, process: Option<Process>, closed: CancellationToken) {
     let stop = service.cancellation_token();
     let mut ended = Box::pin(service.waiting());
     if closed.run_until_cancelled(&mut ended).await.is_none() {

@@ -14,6 +14,8 @@ use std::time::Duration;
 const LOST_WITH_SESSION: [&str; 2] =
     ["Session expired (HTTP 404)", "streamable HTTP session was re-initialized before the response arrived"];
 
+const TIMED_OUT: &str = "it did not answer within";
+
 #[derive(Debug)]
 pub enum Failure {
     /// It never reached the server.
@@ -28,7 +30,7 @@ pub enum Failure {
 
 impl Failure {
     pub fn timed_out(after: Duration) -> Self {
-        Self::Unanswered(format!("it did not answer within {after:?}"))
+        Self::Unanswered(format!("{TIMED_OUT} {after:?}"))
     }
 
     pub fn may_have_run(&self) -> bool {
@@ -37,6 +39,11 @@ impl Failure {
 
     pub fn is_connection_fault(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Broken(_))
+    }
+
+    /// Whether it counts against the server's circuit breaker.
+    pub fn is_silence(&self) -> bool {
+        self.is_connection_fault() || matches!(self, Self::Unanswered(text) if text.starts_with(TIMED_OUT))
     }
 
     pub fn map_text(self, change: impl FnOnce(&str) -> String) -> Self {

@@ -1,9 +1,10 @@
 //! One server of the project, kept connected: its health, its list of tools, and a line to it for each call.
 
 use super::Failure;
-use super::connection::{CONNECT_TIMEOUT, Connection, Era};
+use super::connection::{CONNECT_TIMEOUT, Connection, Era, Users};
 use super::endpoint::{Dialer, Endpoint};
 use super::sessions::{Line, Sessions};
+use super::throttle::Throttle;
 use crate::tasks::Tasks;
 use caravan_chassis::retry::backoff;
 use caravan_project::ServerEntry;
@@ -21,12 +22,17 @@ const MAX_RETRY: Duration = Duration::from_secs(30);
 /// Listing again doubles as the health check, and finds changes that the server did not announce.
 const LIST_EVERY: Duration = Duration::from_secs(30);
 const MAX_IDLE: Duration = Duration::from_secs(10 * 60);
+const READ_ONLY: &str = "CARAVAN_READ_ONLY";
 const MAX_PROCESSES: usize = 32;
 const MAX_HTTP_SESSIONS: usize = 1024;
 
 pub struct Upstream {
     pub name: String,
     pub call_timeout: Duration,
+    pub is_always_loaded: bool,
+    /// Whether the process was told to serve only read-only tools.
+    pub is_read_only: bool,
+    pub throttle: Throttle,
     is_shared: bool,
     /// Or what is wrong with the entry.
     endpoint: Result<Arc<Endpoint>, String>,
@@ -60,6 +66,9 @@ impl Upstream {
         Self {
             name: name.to_owned(),
             call_timeout: entry.timeout,
+            is_always_loaded: entry.always_load,
+            is_read_only: dialer.environment().get(READ_ONLY).is_some_and(|value| !["0", "false"].contains(&value)),
+            throttle: Throttle::new(entry.max_concurrent_calls),
             is_shared: entry.shared,
             endpoint,
             link: watch::Sender::new(Link::Connecting),
@@ -77,6 +86,9 @@ impl Upstream {
     pub fn health(&self) -> Server {
         let (state, error, protocol_version) = match &*self.link.borrow() {
             Link::Connecting => (ServerState::Connecting, None, None),
+            Link::Ready(_) if self.throttle.is_failing() => {
+                (ServerState::Down, Some("it gave no answer to its last calls".to_owned()), None)
+            }
             Link::Ready(connection) => (ServerState::Ready, None, Some(connection.version.to_string())),
             Link::Down(reason) => (ServerState::Down, Some(reason.clone()), None),
         };
@@ -101,11 +113,13 @@ impl Upstream {
         }
         let seat = self.sessions.seat(caller).ok_or(NoLine::Busy)?;
         // Boxed, as the handshake's future is large and few calls need it.
-        seat.line(|| Box::pin(Connection::open(endpoint, Era::Legacy, &self.tasks))).await.map_err(|failure| {
-            tracing::warn!(server = self.name, error = %failure, "could not open a user's MCP session");
-            self.doubt();
-            self.no_line()
-        })
+        seat.line(|| Box::pin(Connection::open(endpoint, Era::Legacy, &Users::One, &self.tasks))).await.map_err(
+            |failure| {
+                tracing::warn!(server = self.name, error = %failure, "could not open a user's MCP session");
+                self.doubt();
+                self.no_line()
+            },
+        )
     }
 
     fn no_line(&self) -> NoLine {
@@ -152,7 +166,7 @@ impl Upstream {
         let reconnect = async {
             let mut failures = 0;
             loop {
-                match self.connect(endpoint, &on_list).await {
+                match Box::pin(self.connect(endpoint, &on_list)).await {
                     Ok(connection) => {
                         let since = Instant::now();
                         self.link.send_replace(Link::Ready(connection.clone()));
@@ -186,8 +200,8 @@ impl Upstream {
         endpoint: &Arc<Endpoint>,
         on_list: &impl Fn(Vec<Value>),
     ) -> Result<Arc<Connection>, Failure> {
-        let connection = Connection::open(endpoint, Era::Unknown, &self.tasks).await?;
-        on_list(connection.list_tools().await?);
+        let connection = Connection::open(endpoint, Era::Unknown, &Users::All, &self.tasks).await?;
+        on_list(connection.list().await?);
         Ok(Arc::new(connection))
     }
 
@@ -195,7 +209,7 @@ impl Upstream {
     async fn watch(&self, connection: &Connection, on_list: &impl Fn(Vec<Value>)) -> Failure {
         loop {
             let announced = async {
-                connection.tools_changed().await;
+                connection.lists_changed().await;
                 sleep(FIRST_RETRY).await;
             };
             tokio::select! {
@@ -203,7 +217,7 @@ impl Upstream {
                 () = announced => {}
                 () = self.pause(LIST_EVERY) => {}
             }
-            match connection.list_tools().await {
+            match Box::pin(connection.list()).await {
                 Ok(tools) => on_list(tools),
                 Err(failure) => return failure,
             }

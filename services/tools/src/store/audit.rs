@@ -18,6 +18,7 @@ impl Store {
     pub async fn abandon_lapsed(&self, staff: &Caller, unknown: &CallResult) -> Result<(), DbError> {
         // The margin leaves a call that is being waited for to its waiter, who may send it again.
         let sql = set_unknown(unknown).push("WHERE tenant_id = ? AND status IS NULL AND lease_until < {now} - ?");
+        let sql = sql.push("AND claim IS NOT NULL AND question IS NULL");
         self.db.execute(sql.bind(&staff.tenant_id).bind(LEASE_MS)).await.map(drop)
     }
 

@@ -3,7 +3,7 @@
 mod audit;
 mod calls;
 
-pub use calls::{Key, Record, Standing};
+pub use calls::{Claim, Key, Record, Standing};
 
 use caravan_chassis::db::{Db, DbError, Rows, Schema, Sql};
 use caravan_chassis::retry::backoff;
@@ -28,6 +28,12 @@ pub struct Store {
     db: Db,
 }
 
+pub struct Page {
+    pub text: String,
+    pub start: usize,
+    pub is_last: bool,
+}
+
 impl Store {
     pub fn new(db: Db) -> Self {
         Self { db }
@@ -49,23 +55,24 @@ impl Store {
     }
 
     /// Keeps the whole of a result that was cut, in the pages that it will be read in.
-    pub async fn save_whole(&self, caller: &Caller, call: &Call, mut text: &str) -> Result<(), DbError> {
-        let mut pages = Vec::new();
-        while !text.is_empty() {
-            let page = prefix(text, PAGE_BYTES);
-            text = &text[page.len()..];
-            pages.push((pages.len() as i64, page));
+    pub async fn save_whole(&self, caller: &Caller, call: &Call, text: &str) -> Result<(), DbError> {
+        let (mut pages, mut start) = (Vec::new(), 0);
+        while start < text.len() {
+            let page = prefix(&text[start..], PAGE_BYTES);
+            pages.push((pages.len() as i64, page, start as i64));
+            start += page.len();
         }
         let rows = Rows::of(&pages).int("page", |page| page.0).bytes("body", |page| page.1.as_bytes().to_vec());
         let key = Key::of(caller, call);
         // A repeated read-only call overwrites the pages. Any beyond its own count are never read.
         let insert = Sql::new(
-            "INSERT INTO tool_results (tenant_id, run_id, call_id, conversation_id, user_name, page_count, page, body) \
-             SELECT ?, ?, ?, ?, ?, ?, page, body FROM ? WHERE true ON CONFLICT (tenant_id, run_id, call_id, page) \
-             DO UPDATE SET page_count = excluded.page_count, body = excluded.body",
+            "INSERT INTO tool_results (tenant_id, run_id, call_id, conversation_id, user_name, page_count, page, body, \
+             start_byte) SELECT ?, ?, ?, ?, ?, ?, page, body, start_byte FROM ? WHERE true \
+             ON CONFLICT (tenant_id, run_id, call_id, page) \
+             DO UPDATE SET page_count = excluded.page_count, body = excluded.body, start_byte = excluded.start_byte",
         );
         let insert = key.bind(insert).bind(&call.conversation_id).bind(&caller.user).bind(pages.len() as i64);
-        self.db.execute(insert.bind_rows(rows.build())).await.map(drop)
+        self.db.execute(insert.bind_rows(rows.int("start_byte", |page| page.2).build())).await.map(drop)
     }
 
     /// One page of a whole result that `reader` may see, and whether another follows.
@@ -75,22 +82,38 @@ impl Store {
         let Some(row) = self.db.fetch_first(sql).await? else { return Ok(None) };
         Ok(Some((String::from_utf8_lossy(row.get("body")?).into_owned(), page + 1 < row.get("page_count")?)))
     }
+
+    /// The page that holds the byte at `offset`, of a result of the user and the conversation of `call`.
+    pub async fn page_at(&self, caller: &Caller, call: &Call, key: &Key, offset: i64) -> Result<Option<Page>, DbError> {
+        let sql = key.select(Sql::new("SELECT body, start_byte, page_count - page AS pages_left FROM tool_results"));
+        let sql = sql.push("AND user_name = ? AND conversation_id = ? AND start_byte <= ? ORDER BY page DESC LIMIT 1");
+        let found = self.db.fetch_first(sql.bind(&caller.user).bind(&call.conversation_id).bind(offset)).await?;
+        let Some(row) = found else { return Ok(None) };
+        Ok(Some(Page {
+            text: String::from_utf8_lossy(row.get("body")?).into_owned(),
+            start: row.get::<i64>("start_byte")? as usize,
+            is_last: row.get::<i64>("pages_left")? <= 1,
+        }))
+    }
 }
 
-/// Repeats a write through an outage. One that can never succeed is logged and given up.
-pub async fn until_stored<F>(what: &'static str, mut write: impl FnMut() -> F)
+/// Repeats a write through an outage. One that can never succeed is logged and given up, with the default value.
+pub async fn until_stored<T: Default, F>(what: &'static str, mut write: impl FnMut() -> F) -> T
 where
-    F: Future<Output = Result<(), DbError>>,
+    F: Future<Output = Result<T, DbError>>,
 {
-    for failures in 0.. {
+    let mut failures = 0;
+    loop {
         match write().await {
-            Ok(()) => return,
+            Ok(done) => return done,
             Err(error) if !error.is_transient() => {
-                return tracing::error!(what, error = error_chain(&error), "could not store");
+                tracing::error!(what, error = error_chain(&error), "could not store");
+                return T::default();
             }
             Err(error) if failures == 0 => tracing::warn!(what, error = error_chain(&error), "waiting to store"),
             Err(_) => {}
         }
         tokio::time::sleep(backoff(FIRST_RETRY, MAX_RETRY, failures)).await;
+        failures += 1;
     }
 }

@@ -17,8 +17,8 @@ async fn names_that_providers_refuse_get_aliases_and_rules_use_the_real_name() {
     let (client, _tools) = setup.start(&unusable_database(&setup));
 
     let shown = client.toolset("main", "").await.tools;
-    assert_eq!(shown.len(), names.len());
-    for definition in shown {
+    assert_eq!(shown.len(), names.len() + 1);
+    for definition in shown.into_iter().take(names.len()) {
         let is_valid = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         assert!(definition.name.len() <= 64 && definition.name.chars().all(is_valid), "{}", definition.name);
         let text = client.ok(&Call { tool: definition.name, ..call("", json!({})) }).await;
@@ -101,7 +101,7 @@ async fn a_toolset_has_the_same_bytes_whatever_the_order_and_while_its_server_is
         let servers = [five(), five()];
         let setup = Setup::new(json!({"t": {"url": servers[0].url}, "u": {"url": servers[1].url}}));
         let first = setup.start(&db).0.toolset("main", "").await;
-        assert_eq!(first.tools.len(), 10);
+        assert_eq!(first.tools.len(), 11);
 
         servers.iter().for_each(|server| server.change(|memory| memory.tools.reverse()));
         let (client, _tools) = setup.start(&db);
@@ -117,7 +117,7 @@ async fn a_toolset_has_the_same_bytes_whatever_the_order_and_while_its_server_is
 
         servers[0].change(|memory| (memory.is_down, memory.tools) = (false, vec![tool("a", &["readOnly"])]));
         client.ok(&call("a", json!({}))).await;
-        assert_eq!(client.toolset("main", &first.version).await.tools.len(), 6);
+        assert_eq!(client.toolset("main", &first.version).await.tools.len(), 7);
     })
     .await;
 }

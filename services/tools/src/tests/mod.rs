@@ -5,10 +5,14 @@ mod catalog;
 mod claims;
 mod connections;
 mod hooks;
+mod inputs;
 mod legacy_server;
+mod limits;
 mod modern_server;
+mod offerings;
 mod permissions;
 mod results;
+mod search;
 mod vetting;
 
 use crate::{SCHEMA, Tools, register};
@@ -152,14 +156,42 @@ fn decided(call: &Call, decider: &str, approve: bool, reason: &str) -> Call {
     Call { decision: Some(decision), ..call.clone() }
 }
 
+/// The call again, with `content` as the answer to its question. `None` declines.
+fn answered(call: &Call, question: &Question, content: Option<Value>) -> Call {
+    let (approve, content) = (content.is_some(), content.map(|content| content.to_string()));
+    let decision = Some(Decision { approve, content, decider: call.caller.clone(), ..Decision::default() });
+    let answer = Answer { round: crate::rounds::number(call) + 1, state: question.state.clone(), decision };
+    Call { answer: Some(answer), ..call.clone() }
+}
+
+fn builtin(tool: &str, input: Value) -> Call {
+    Call { tool: tool.into(), ..call("", input) }
+}
+
 #[derive(Clone)]
 struct Client(Peers);
 
 impl Client {
     async fn try_call(&self, call: &Call) -> Result<Outcome, Status> {
+        let mut news = self.follow(call).await?;
+        loop {
+            if let Some(outcome) = news.message().await?.unwrap().outcome {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    async fn follow(&self, call: &Call) -> Result<tonic::Streaming<CallToolResponse>, Status> {
         let mut request = Request::new(CallToolRequest { call: Some(call.clone()) });
         request.set_timeout(Duration::from_secs(60));
-        Ok(self.0.bridge().call_tool(request).await?.into_inner().outcome.unwrap())
+        Ok(self.0.bridge().call_tool(request).await?.into_inner())
+    }
+
+    async fn question(&self, call: &Call) -> Question {
+        match self.try_call(call).await.unwrap() {
+            Outcome::Question(question) => question,
+            other => panic!("expected a question from {}, got {other:?}", call.tool),
+        }
     }
 
     /// Asserts the result's status, and returns the result.
@@ -198,8 +230,10 @@ impl Client {
         self.0.bridge().get_toolset(request).await.unwrap().into_inner()
     }
 
+    /// Of the servers' tools.
     async fn names(&self, agent: &str) -> Vec<String> {
-        self.toolset(agent, "").await.tools.into_iter().map(|tool| tool.name).collect()
+        let names = self.toolset(agent, "").await.tools.into_iter().map(|tool| tool.name);
+        names.filter(|name| name.starts_with("mcp__")).collect()
     }
 
     async fn catalog(&self, reader: &str) -> ListToolsResponse {

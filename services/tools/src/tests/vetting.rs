@@ -24,7 +24,10 @@ async fn a_child_is_shown_and_may_call_only_what_every_agent_above_it_may_and_is
 
     let request = GetToolsetRequest { agent: "main".into(), ancestors: ancestors.clone(), ..Default::default() };
     let toolset = client.0.bridge().get_toolset(request).await.unwrap().into_inner();
-    assert_eq!(Vec::from_iter(toolset.tools.iter().map(|tool| &tool.name)), ["mcp__t__look", "mcp__t__peek"]);
+    assert_eq!(
+        Vec::from_iter(toolset.tools.iter().map(|tool| &tool.name)),
+        ["mcp__t__look", "mcp__t__peek", "ReadResult"]
+    );
     assert_ne!(toolset.version, client.toolset("main", "").await.version);
     for (name, status) in [("look", CallStatus::Ok), ("peek", CallStatus::Denied), ("payroll", CallStatus::Denied)] {
         client.expect(status, &Call { ancestors: ancestors.clone(), ..call(name, json!({})) }).await;

@@ -1,6 +1,6 @@
-//! Tells what an uploaded file is by its content, since names and declared types are often wrong.
+//! Tells what a file is by its content, since names and declared types are often wrong.
 
-use caravan_chassis::grpc::status::{invalid, refuse};
+use crate::grpc::status::{invalid, refuse};
 use caravan_proto::common::Media;
 use caravan_proto::{PDF, TEXT, image_type};
 use prost::bytes::Bytes;
