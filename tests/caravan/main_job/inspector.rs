@@ -1,0 +1,138 @@
+//! The MCP Inspector's command line lists every tool of every built-in server, and calls each once.
+//!
+//! To cover a new server, add its calls below and its simulator to `Demo::env`.
+
+use crate::harness::*;
+use caravan_sim::{Demo, Duffel};
+use jiff::{ToSpan, ZonedDateTime};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
+
+struct Inspector {
+    home: PathBuf,
+    called: Mutex<BTreeSet<String>>,
+}
+
+impl Inspector {
+    /// Also checks what the server logs: one line for a call, in the client's trace, and no key.
+    async fn request(&self, server: &str, options: &[&str]) -> Value {
+        let mut command = tokio::process::Command::new("mcp-inspector");
+        command.args(["--cli", "--config", "servers.json", "--format", "json", "--server", server]).args(options);
+        command.args(["--metadata", &format!("traceparent=00-{TRACE}-00f067aa0ba902b7-01")]);
+        // It would otherwise use the keychain and the home folder of whoever runs the tests.
+        command.env("MCP_INSPECTOR_SECRET_STORE", "memory").env("HOME", &self.home).current_dir(&self.home);
+        let ended = patiently("the Inspector", command.kill_on_drop(true).output()).await;
+        let ended = ended.expect("mcp-inspector is on PATH");
+        let [output, errors] = [&ended.stdout, &ended.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(ended.status.success(), "{options:?}: {output}{errors}");
+        let logged = Vec::from_iter(errors.lines().filter(|line| line.contains("tool called")));
+        assert_eq!(logged.len(), usize::from(options.contains(&"tools/call")), "{errors}");
+        assert!(
+            logged.iter().all(|line| serde_json::from_str::<Value>(line).unwrap()["trace_id"] == TRACE),
+            "{errors}"
+        );
+        assert!(!format!("{output}{errors}").contains(Duffel::TOKEN));
+        serde_json::from_str::<Value>(&output).unwrap()["result"].take()
+    }
+
+    /// Tools are listed in the older protocol era, and called in the newer.
+    async fn call(&self, server: &str, tool: &str, input: Value) -> Value {
+        self.called.lock().insert(format!("{server} {tool}"));
+        let call = ["--method", "tools/call", "--tool-name", tool, "--tool-args-json", &input.to_string()];
+        self.request(server, &[&call[..], &["--protocol-era", "modern"]].concat()).await["structuredContent"].take()
+    }
+}
+
+fn in_days(days: i32) -> String {
+    (ZonedDateTime::now().date() + days.days()).to_string()
+}
+
+/// The input that books what was quoted.
+fn order(quote: &Value, mut rest: Value) -> Value {
+    for (field, from) in [("summary", "summary"), ("amount", "total"), ("currency", "currency")] {
+        rest[field] = quote[from].clone();
+    }
+    rest["email"] = json!("ada@example.com");
+    rest["phone_number"] = json!("+442079460000");
+    rest
+}
+
+async fn cancel(inspector: &Inspector, server: &str, tool: &str, booking: &Value) {
+    let mut input = booking["if_cancelled"].clone();
+    input["booking_id"] = booking["booking_id"].clone();
+    assert_eq!(inspector.call(server, tool, input).await["status"], "cancelled");
+}
+
+async fn flights(inspector: &Inspector) {
+    let call = async |tool, input| inspector.call("flights", tool, input).await;
+    let found =
+        call("search_flights", json!({"origin": "Москва", "destination": "Киото", "departure_date": in_days(30)}))
+            .await;
+    let id = &found["offers"][0]["offer_id"];
+    let offer = call("get_flight_offer", json!({"offer_id": id})).await;
+    let ada =
+        json!({"title": "ms", "gender": "f", "given_name": "Ada", "family_name": "King", "born_on": "1990-12-10"});
+    let made = call("book_flight", order(&offer, json!({"offer_id": id, "passengers": [ada]}))).await;
+    let booking = call("get_flight_booking", json!({"booking_id": made["booking_id"], "quote_refund": true})).await;
+    cancel(inspector, "flights", "cancel_flight_booking", &booking).await;
+}
+
+async fn hotels(inspector: &Inspector) {
+    let call = async |tool, input| inspector.call("hotels", tool, input).await;
+    let found =
+        call("search_hotels", json!({"place": "Kyoto", "check_in": in_days(31), "check_out": in_days(33)})).await;
+    let rate = call("get_hotel_rates", json!({"result_id": found["hotels"][0]["result_id"]})).await["rates"][0].take();
+    let guests = json!([{"given_name": "Ada", "family_name": "King"}]);
+    let made = call("book_hotel", order(&rate, json!({"rate_id": rate["rate_id"], "guests": guests}))).await;
+    let booking = call("get_hotel_booking", json!({"booking_id": made["booking_id"]})).await;
+    cancel(inspector, "hotels", "cancel_hotel_booking", &booking).await;
+}
+
+/// The calls that need no other's result, each with a field that its own must have.
+fn single_calls() -> Vec<(&'static str, &'static str, Value, &'static str)> {
+    let day = in_days(2);
+    let plan = json!({
+        "title": "A day out", "summary": "On foot.", "start_date": day, "end_date": day, "party": {"adults": 1},
+        "days": [{"date": day, "place": "Kyoto"}],
+    });
+    vec![
+        ("weather", "get_weather", json!({"place": "Kyoto", "start_date": day, "end_date": day}), "/forecast/0"),
+        ("docs", "search_docs", json!({"query": "hotel limit"}), "/results/0/path"),
+        ("docs", "read_doc", json!({"path": "travel-policy.md"}), "/text"),
+        ("docs", "search_travel_guide", json!({"query": "Kyoto"}), "/results/0/url"),
+        ("trip", "save_itinerary", plan, "/checks/beds"),
+        ("trip", "list_bookings", json!({}), "/count"),
+        ("trip", "check_visa", json!({"passport": "GB", "destinations": ["JP"]}), "/table_date"),
+        ("trip", "convert_currency", json!({"amount": "10", "from": "EUR", "to": "JPY"}), "/rate_date"),
+    ]
+}
+
+#[tokio::test]
+#[ignore = "needs mcp-inspector on PATH"]
+async fn the_inspector_lists_and_calls_every_tool() {
+    let (world, providers) = (World::sqlite().await, Demo::start().await.unwrap());
+    let mut env = Value::from_iter(providers.env());
+    env["DOCS_INDEX_PATH"] = json!(concat!(env!("CARGO_MANIFEST_DIR"), "/apps/travel/policies"));
+    let entry = |name| json!({"command": env!("CARGO_BIN_EXE_caravan"), "args": ["mcp", name], "env": env});
+    let servers = Value::from_iter(caravan_mcp::NAMES.iter().map(|name| (*name, entry(name))));
+    std::fs::write(world.folder().join("servers.json"), json!({"mcpServers": servers}).to_string()).unwrap();
+    let inspector = Inspector { home: world.folder().to_owned(), called: Mutex::default() };
+
+    let others = async {
+        for (server, tool, input, field) in single_calls() {
+            let output = inspector.call(server, tool, input).await;
+            assert!(output.pointer(field).is_some(), "{tool}: {output}");
+        }
+    };
+    tokio::join!(flights(&inspector), hotels(&inspector), others);
+
+    let mut listed = BTreeSet::new();
+    for server in caravan_mcp::NAMES {
+        let tools = inspector.request(server, &["--method", "tools/list", "--strict"]).await;
+        listed.extend(column(tools["tools"].as_array().unwrap(), "name").iter().map(|tool| format!("{server} {tool}")));
+    }
+    assert_eq!(*inspector.called.lock(), listed);
+}
