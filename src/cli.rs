@@ -16,6 +16,10 @@ pub enum Command {
     Serve(ServeArgs),
     /// Bring the database up to date
     Migrate(DataArgs),
+    /// Copy the database to a new folder, while Caravan runs
+    Backup(BackupArgs),
+    /// Fill an empty database from a backup, and hold its unfinished runs for review
+    Restore(RestoreArgs),
     /// Send one message, and write the answer to standard output
     Run(RunArgs),
     /// Talk to an agent
@@ -27,6 +31,10 @@ pub enum Command {
     /// Run one of the built-in hooks, on the event in standard input
     #[command(subcommand)]
     Hook(crate::hook::Hook),
+    /// Serve demo mode's simulators, for `serve --simulators`
+    Simulate(SimulateArgs),
+    /// Write a shell's completion script to standard output
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -69,6 +77,36 @@ pub struct ServeArgs {
     /// A project folder, or the name of a built-in app [default: travel]
     #[arg(long)]
     pub project: Option<PathBuf>,
+    /// Use only the simulated model and providers of the `caravan simulate` at this address
+    #[arg(long, value_name = "URL")]
+    pub simulators: Option<reqwest::Url>,
+    #[command(flatten)]
+    pub data: DataArgs,
+}
+
+#[derive(Args)]
+pub struct SimulateArgs {
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct BackupArgs {
+    /// The folder to make
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub data: DataArgs,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// A folder that `caravan backup` made
+    #[arg(required_unless_present = "in_place")]
+    pub folder: Option<PathBuf>,
+    /// The database was restored by other means: only hold its runs and settle its holds
+    #[arg(long, conflicts_with = "folder")]
+    pub in_place: bool,
     #[command(flatten)]
     pub data: DataArgs,
 }

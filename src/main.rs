@@ -1,5 +1,6 @@
 //! The `caravan` binary: commands and wiring only.
 
+mod backup;
 mod cli;
 mod data;
 mod hook;
@@ -7,9 +8,10 @@ mod host;
 mod signals;
 mod terminal;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use cli::Command;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::io::Write;
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -39,7 +41,16 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Up(args) => host::up(args).await?,
         Command::Serve(args) => host::serve(args).await?,
         Command::Migrate(args) => host::migrate(args).await?,
+        Command::Backup(args) => backup::backup(args).await?,
+        Command::Restore(args) => backup::restore(args).await?,
         Command::Mcp(args) => host::mcp(args).await?,
+        Command::Simulate(args) => host::simulate(args).await?,
+        Command::Completions { shell } => {
+            // The generator would panic at a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "caravan", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -71,6 +71,7 @@ impl AllInOne {
         let peers = Peers::in_memory(mesh_key, &own);
         let (mut server, keys) = process::server(&peers);
         let mut process = Process::default();
+        process.databases = vec![conversations.clone(), billing.clone(), tools.clone()];
         let options = Options {
             project: project.clone(),
             environment: environment.clone(),
@@ -111,7 +112,7 @@ impl AllInOne {
     }
 }
 
-fn without_real_settings(environment: Environment) -> Environment {
+pub fn without_real_settings(environment: Environment) -> Environment {
     let real = environment.iter().filter(|(name, _)| REAL_SETTINGS.iter().any(|start| name.starts_with(start)));
     let blanks: Vec<_> = real.map(|(name, _)| (name.to_owned(), String::new())).collect();
     environment.with(blanks)
@@ -127,14 +128,15 @@ pub async fn up(args: UpArgs) -> Result<()> {
     let notice =
         Notice { url: mesh.url.clone(), project: source.name, is_key_stored: env_var(BOOTSTRAP_KEY).is_none() };
     let posted = data.post(&notice);
+    let mut lived = Ok(());
     if posted.is_ok() && signals.unless_stopped(mesh.ready()).await.is_some() {
         // An operator who gives the key runs a deployment, whose output others may read.
         let link = if notice.is_key_stored { mesh.login_link().await.ok() } else { None };
         // A closed standard output is no reason to stop serving.
         let _ = stdout().write_all(welcome(&args, &notice, &data, &mesh, link).as_bytes());
-        signals.next().await;
+        lived = mesh.process.live(&mut signals).await;
     }
-    let outcome = posted.map(drop);
+    let outcome = posted.and(lived);
     mesh.stop(&mut signals).await;
     outcome
 }

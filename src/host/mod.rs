@@ -1,13 +1,15 @@
-//! The commands that host roles: `up`, `serve`, `migrate` and `mcp`.
+//! The commands that host roles: `up`, `serve`, `migrate`, `mcp` and `simulate`.
 
 mod all_in_one;
 mod process;
 mod serve;
 mod settings;
+mod simulators;
 
 pub use all_in_one::{AllInOne, up};
 pub use serve::serve;
-pub use settings::ProjectSource;
+pub use settings::{ProjectSource, Storage, open};
+pub use simulators::simulate;
 
 use crate::cli::{DataArgs, McpArgs};
 use crate::signals::Signals;
@@ -25,10 +27,11 @@ pub async fn migrate(args: DataArgs) -> Result<()> {
 }
 
 /// The databases of conversations, billing and tools.
-async fn migrated(location: &Location) -> Result<[Db; 3]> {
+pub async fn migrated(location: &Location) -> Result<[Db; 3]> {
     let migrate = async |schema: &'static Schema| {
         let db = settings::open(location, schema)?;
         db.migrate().await.with_context(|| format!("cannot migrate the {} tables", schema.service))?;
+        db.check().await?;
         anyhow::Ok(db)
     };
     Ok([

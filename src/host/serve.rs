@@ -1,7 +1,9 @@
 //! `caravan serve`: one role, which finds the others by URL.
 
+use super::all_in_one::without_real_settings;
 use super::process::{self, Process};
 use super::settings::{self, BOOTSTRAP_KEY, Listening, ProjectSource, Storage};
+use super::simulators;
 use crate::cli::{Role, ServeArgs};
 use crate::signals::Signals;
 use anyhow::{Context, Result};
@@ -44,6 +46,11 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
     let tls = Tls::of_process()?.acceptor.clone();
     let own = InMemory::default();
     let peers = peers(role, &own)?;
+    let (mut environment, is_demo) = (Environment::of_process(), args.simulators.is_some());
+    if let Some(url) = &args.simulators {
+        let Some(simulated) = signals.unless_stopped(simulators::variables(url)).await else { return Ok(()) };
+        environment = without_real_settings(environment).with(simulated?);
+    }
     let listener = process::bind(args.listen)?;
     let address = listener.local_addr()?;
     let listening = Listening { address, has_tls: tls.is_some() };
@@ -52,7 +59,11 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
     let mut process = Process::default();
     let project = || ProjectSource::find(args.project.as_deref())?.load().map(Current::new);
     let mut storage = None;
-    let mut open = |schema| settings::open(&storage.insert(Storage::of_role(&args.data)?).location, schema);
+    let mut open = |schema| {
+        let db = settings::open(&storage.insert(Storage::of_role(&args.data)?).location, schema)?;
+        process.databases.push(db.clone());
+        anyhow::Ok(db)
+    };
     match role {
         Role::Gateway => {
             let peers = peers.clone();
@@ -61,38 +72,41 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
         Role::Orchestrator => {
             let options = Options {
                 project: project()?,
-                environment: Environment::of_process(),
+                environment,
                 advertise_url: settings::advertise_url(listening, true)?,
                 alone: false,
-                demo: false,
+                demo: is_demo,
             };
             process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
         }
         Role::Tools => {
-            let (db, environment) = (open(&caravan_tools::SCHEMA)?, Environment::of_process());
+            let db = open(&caravan_tools::SCHEMA)?;
             process.tools = Some(caravan_tools::register(&mut server, db, &peers, project()?, environment));
         }
         Role::Conversations => caravan_conversations::register(&mut server, open(&caravan_conversations::SCHEMA)?),
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
             let project = project()?;
-            caravan_billing::export_to_stripe(db.clone(), &project.get().settings, &Environment::of_process())?;
+            if !is_demo {
+                caravan_billing::export_to_stripe(db.clone(), &project.get().settings, &environment)?;
+            }
             caravan_billing::register(&mut server, db, project, key.as_deref())?;
         }
     }
+    process.refuse_newer_tables().await?;
     let routes = process.routes(server, &own)?;
     let routes = if role == Role::Gateway {
-        caravan_gateway::mount(routes, &peers, keys, settings::site(listening, false)?)
+        caravan_gateway::mount(routes, &peers, keys, settings::site(listening, is_demo)?)
     } else {
         routes
     };
     tokio::spawn(http_server::serve_over(tls, listener, routes));
     tracing::info!(role = role.name(), %address, "listening");
 
-    signals.next().await;
+    let lived = process.live(&mut signals).await;
     // A second signal ends the wait. Other replicas then treat this one as crashed, which is safe.
     signals.unless_stopped(process.stop(LINGER)).await;
-    Ok(())
+    lived
 }
 
 fn peers(role: Role, own: &InMemory) -> Result<Peers> {

@@ -82,7 +82,7 @@ async fn a_database_crash_that_outlasts_every_lease_moves_no_run_and_loses_no_re
     assert_eq!((run.complete().await.results(), world.mcp.count()), (vec!["ok"; 2], 2));
     until("the other replica", async || other.get("/v1/runs").await.status == 200).await;
     assert!(owner.balanced_ledger().await.iter().all(|entry| entry["estimated"] == false));
-    assert!(!other.metrics().await.contains("caravan_runs_recovered_total"));
+    assert!(other.metrics().await.contains("caravan_runs_recovered_total 0"));
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ async fn run_finds_a_local_up_and_writes_its_events_as_json() {
     let events = Vec::from_iter(lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     assert_eq!(column(&events, "type"), ["run", "turn", "tool_call", "tool_result", "turn", "text", "done"]);
     assert_eq!(caravan.get_run(text(&events[0]["run_id"])).await["status"], "completed");
-    assert!(caravan.metrics().await.contains("caravan_runs_ended_total 1"));
+    assert!(caravan.metrics().await.contains(r#"status="completed"} 1"#));
 
     world.play([Reply::say("Cut").stop("max_tokens")]);
     let (status, answer, notes) = world.caravan(&["run", "go"]).await;

@@ -10,11 +10,13 @@ use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
 use parking_lot::Mutex;
 use prost::Message;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use tonic::{Request, Response, Status};
 
 const TRACE_ID: &str = "0af7651916cd43dd8448eb211c80319c";
 const CLIENT_SPAN: &str = "b7ad6b7169203331";
+const OTHER_TRACE_ID: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const PRIVATE: &str = "a private matter";
 
 #[derive(Clone, Debug)]
@@ -25,6 +27,7 @@ struct Span {
     id: String,
     parent: String,
     attributes: Value,
+    linked_traces: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -59,12 +62,17 @@ impl Collector {
         collector
     }
 
+    fn trace(&self) -> Vec<Span> {
+        self.spans.lock().iter().filter(|span| span.trace_id == TRACE_ID).cloned().collect()
+    }
+
     fn keep(&self, export: ExportTraceServiceRequest) {
         for batch in export.resource_spans {
             let service = text(&to_json(&batch.resource.unwrap().attributes)["service.name"]).to_owned();
             let spans = batch.scope_spans.into_iter().flat_map(|scope| scope.spans).map(|span| Span {
                 service: service.clone(),
                 attributes: to_json(&span.attributes),
+                linked_traces: span.links.iter().map(|link| hex::encode(&link.trace_id)).collect(),
                 name: span.name,
                 trace_id: hex::encode(span.trace_id),
                 id: hex::encode(span.span_id),
@@ -88,7 +96,11 @@ impl TraceService for Collector {
 
 async fn traced_run(world: &World, caravan: &Client) -> Stream {
     world.play([call("book", json!({"city": PRIVATE, "say": PRIVATE})), Reply::say(PRIVATE)]);
-    caravan.header("traceparent", &format!("00-{TRACE_ID}-{CLIENT_SPAN}-01")).ask(PRIVATE).await
+    tracing_as(caravan, TRACE_ID).ask(PRIVATE).await
+}
+
+fn tracing_as(caravan: &Client, trace_id: &str) -> Client {
+    caravan.header("traceparent", &format!("00-{trace_id}-{CLIENT_SPAN}-01"))
 }
 
 /// The names from the client's span down to `span`, with a method standing for its RPC.
@@ -107,9 +119,9 @@ fn path<'a>(trace: &'a [Span], span: &'a Span) -> Vec<&'a str> {
 
 /// `service` gives the name that a role reports.
 fn check(world: &World, collector: &Collector, run: &Stream, service: fn(&str) -> String) {
-    let all = collector.spans.lock().clone();
-    assert!(!format!("{all:?}{}", world.log()).contains(PRIVATE), "what was said is in a span or a log");
-    let trace = Vec::from_iter(all.into_iter().filter(|span| span.trace_id == TRACE_ID));
+    let written = format!("{:?}{}", collector.spans.lock(), world.log());
+    assert!(!written.contains(PRIVATE), "what was said is in a span or a log");
+    let trace = collector.trace();
     let paths = Vec::from_iter(trace.iter().map(|span| path(&trace, span)));
     let find = |role, steps: &[&str]| {
         let wanted = [&["POST /v1/runs", "StreamRun"], steps].concat();
@@ -151,6 +163,54 @@ async fn five_processes_export_one_trace_over_grpc() {
 }
 
 #[tokio::test]
+async fn one_trace_spans_five_roles_and_our_own_mcp_server() {
+    let (mut world, provider) = (World::postgres().await, caravan_sim::OpenMeteo::start().await.unwrap());
+    let collector = Collector::start(&mut world, "grpc");
+    let weather =
+        json!({"command": "caravan", "args": ["mcp", "weather"], "env": {"OPEN_METEO_BASE_URL": provider.url()}});
+    world.write(".mcp.json", json!({"mcpServers": {"weather": weather}}));
+    let today = &jiff::Timestamp::now().to_string()[..10];
+    world.play([call("get_weather", json!({"place": "Lisbon", "start_date": today, "end_date": today}))]);
+    let mut mesh = world.mesh(1).await;
+    assert_eq!(tracing_as(&mesh, TRACE_ID).ask("Weather?").await.results(), ["ok"]);
+    futures::future::join_all(mesh.nodes.iter_mut().map(|(_, node)| node.terminate())).await;
+
+    let trace = collector.trace();
+    let services = BTreeSet::from_iter(trace.iter().map(|span| span.service.strip_prefix("caravan-").unwrap()));
+    assert_eq!(services, ROLES.into_iter().chain(["mcp-weather"]).collect());
+    let deepest = path(&trace, trace.iter().find(|span| span.service == "caravan-mcp-weather").unwrap());
+    assert_eq!(deepest[3..], ["CallTool", "execute_tool mcp__weather__get_weather", "tools/call get_weather"]);
+}
+
+#[tokio::test]
+async fn the_trace_goes_on_through_a_sub_agent_an_approval_and_a_takeover() {
+    let mut world = World::sqlite().await;
+    let collector = Collector::start(&mut world, "grpc");
+    let mut caravan = world.up().await;
+    let delegate = call("Agent", json!({"subagent_type": "gpt", "prompt": "Look"}));
+    world.play([delegate, Reply::say("Seen."), call("pay", json!({})), endless("Paid")]);
+    let accepted = tracing_as(&caravan, TRACE_ID).submit("Look and pay").await;
+    let mut run = caravan.watch(text(&accepted.body["id"])).await;
+    run.until("approval").await;
+    caravan.terminate().await;
+    caravan.restart().await;
+    tracing_as(&caravan, OTHER_TRACE_ID).decide(&run, true).await.ok();
+    world.until_asked(4).await;
+    caravan.restart().await;
+    caravan.until_status(&run.run_id(), "completed").await;
+    caravan.terminate().await;
+
+    let trace = collector.trace();
+    let child = trace.iter().find(|span| span.name == "invoke_agent gpt").unwrap();
+    assert_eq!(path(&trace, child)[2..], ["invoke_agent claude", "invoke_agent gpt"]);
+    // The second owner was killed before it could send its span.
+    let owners = Vec::from_iter(trace.iter().filter(|span| span.name == "invoke_agent claude"));
+    let [first, heir] = owners[..] else { panic!("{owners:#?}") };
+    assert_eq!((&heir.parent, &heir.attributes["caravan.run.epoch"]), (&first.parent, &json!(3)));
+    assert!(first.linked_traces.is_empty() && heir.linked_traces == [OTHER_TRACE_ID], "{owners:#?}");
+}
+
+#[tokio::test]
 async fn one_process_exports_one_trace_over_http() {
     let mut world = World::sqlite().await;
     let collector = Collector::start(&mut world, "http/protobuf");
@@ -163,7 +223,10 @@ async fn one_process_exports_one_trace_over_http() {
 #[tokio::test]
 async fn logs_carry_the_trace_id_with_no_collector_or_a_dead_one() {
     let (mut world, nobody) = (World::sqlite().await, Port::reserve());
-    for endpoint in [String::new(), nobody.url()] {
+    // It takes connections and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    world.set("OTEL_BSP_SCHEDULE_DELAY", "1");
+    for endpoint in [String::new(), nobody.url(), format!("http://{}", silent.local_addr().unwrap())] {
         world.set("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
         let mut caravan = world.up().await;
         let run = traced_run(&world, &caravan).await;

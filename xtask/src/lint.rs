@@ -1,5 +1,6 @@
-//! Checks that need no server: formatting, the dependency rules, the protos and clippy.
+//! Checks that need no server: formatting, the dependency rules, the protos, the deployment files and clippy.
 
+use crate::deployment;
 use crate::programs::{Programs, entries};
 use crate::shell::{Result, cargo, output, run, workspace};
 use std::fs;
@@ -13,6 +14,11 @@ pub fn all() -> Result {
         only_tools_knows_mcp(),
         neither_gateway_nor_orchestrator_knows_sql(),
         protos(),
+        deployment::chart(),
+        deployment::compose(),
+        deployment::alerts(),
+        deployment::workflows(),
+        deployment::dependencies(),
         run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"])),
     ];
     verdict(outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.to_string())).collect())

@@ -1,5 +1,9 @@
 //! `cargo xtask`: the checks that CI runs, with their own set-up. It has no dependencies, so that it starts at once.
 
+mod cluster;
+mod deployment;
+mod dist;
+mod image;
 mod lint;
 mod postgres;
 mod programs;
@@ -7,15 +11,20 @@ mod shell;
 
 use postgres::Postgres;
 use programs::Programs;
-use shell::{Result, cargo, run};
+use shell::{Result, cargo, options, run};
 use std::process::{Command, ExitCode};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   test [ARGS]                    Run every test. ARGS go to `cargo test --workspace`
-  lint                           Check formatting, clippy, the protos and the dependency rules
-  chaos [--runs N] [--faults N]  Kill and stall a mesh under load (default: 2000 runs, 100 faults)";
+  lint                           Check the code, the protos, the dependencies and the deployment files
+  chaos [--runs N] [--faults N]  Kill and stall a mesh under load (default: 2000 runs, 100 faults)
+  dist [--binary PATH] [--target TRIPLE]
+                                 Make the release archive and the npm package, and try both
+  image [--binary PATH] [--tag NAME]
+                                 Make the container image, as an archive
+  cluster-test [HELM ARGS]       Install the chart in the cluster of KUBECONFIG, and disturb it under load";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -23,6 +32,9 @@ fn main() -> ExitCode {
         Some(("test", rest)) => with_servers(cargo().args(["test", "--workspace"]).args(rest)),
         Some(("lint", [])) => lint::all(),
         Some(("chaos", rest)) => chaos(rest),
+        Some(("dist", rest)) => dist::packages(rest),
+        Some(("image", rest)) => image::build(rest),
+        Some(("cluster-test", rest)) => cluster::test(rest),
         _ => Err(USAGE.into()),
     };
     outcome.map_or_else(
@@ -35,14 +47,8 @@ fn main() -> ExitCode {
 }
 
 fn chaos(args: &[String]) -> Result {
-    let (mut runs, mut faults) = (2000_u32, 100_u32);
-    for option in args.chunks(2) {
-        match (option[0].as_str(), option.get(1).and_then(|count| count.parse().ok())) {
-            ("--runs", Some(count)) => runs = count,
-            ("--faults", Some(count)) => faults = count,
-            _ => return Err(USAGE.into()),
-        }
-    }
+    let [runs, faults] = options(args, ["--runs", "--faults"])?;
+    let (runs, faults): (u32, u32) = (runs.unwrap_or("2000").parse()?, faults.unwrap_or("100").parse()?);
     with_servers(
         cargo()
             // `--workspace` picks the same features as `cargo xtask test`, so nothing is built again.

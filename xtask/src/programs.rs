@@ -52,15 +52,18 @@ impl Programs {
 
     /// `PATH` and `NODE_PATH`, with the outside clients and servers that tests run by name.
     pub fn search_paths(&self) -> Result<[(&'static str, OsString); 2]> {
-        let folders = [self.python()?, self.folder_of("grpcurl", "-version")?, self.folder_of("openssl", "version")?];
+        let folders = [
+            self.python()?,
+            self.folder_of("grpcurl", "-version")?,
+            self.folder_of("prometheus", "--version")?,
+            self.folder_of("openssl", "version")?,
+        ];
         let path = env::join_paths(folders.into_iter().chain(on_path()))?;
         Ok([("PATH", path), ("NODE_PATH", self.node_modules(OIDC_PROVIDER_PACKAGE)?.into())])
     }
 
     fn folder_of(&self, program: &str, version_flag: &str) -> Result<PathBuf> {
-        let others = [self.home.join("debian/usr/bin"), self.conda(program).join("bin")];
-        let find = || on_path().chain(others.clone()).find(|folder| self.works(&folder.join(program), version_flag));
-        self.found_or_installed(program, find)
+        Ok(self.program(program, program, version_flag)?.with_file_name(""))
     }
 
     /// The programs of a virtual environment that has what the Python example needs.
@@ -90,6 +93,11 @@ impl Programs {
         folders.first()?;
         folders.extend(env::var_os(NAME).iter().flat_map(env::split_paths));
         Some((NAME, env::join_paths(folders).ok()?))
+    }
+
+    pub fn program(&self, name: &str, package: &str, version_flag: &str) -> Result<PathBuf> {
+        let folders = || on_path().chain([self.home.join("debian/usr/bin"), self.conda(package).join("bin")]);
+        self.found_or_installed(package, || folders().map(|at| at.join(name)).find(|at| self.works(at, version_flag)))
     }
 
     fn found_or_installed(&self, package: &str, find: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {

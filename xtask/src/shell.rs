@@ -1,9 +1,39 @@
 //! Running other programs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A temporary folder, deleted when it is dropped.
+pub struct Scratch(pub PathBuf);
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Ok(Self(output(Command::new("mktemp").arg("-d"))?.into()))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // The system clears what is left.
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+/// The value of each of `names` among `args`, which may hold nothing else.
+pub fn options<'a, const N: usize>(args: &'a [String], names: [&str; N]) -> Result<[Option<&'a str>; N]> {
+    let mut values = [None; N];
+    for option in args.chunks(2) {
+        match (names.iter().position(|name| *name == option[0]), option.get(1)) {
+            (Some(place), Some(value)) => values[place] = Some(value.as_str()),
+            _ => return Err(format!("the options are {}, each with a value", names.join(" and ")).into()),
+        }
+    }
+    Ok(values)
+}
 
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")

@@ -4,6 +4,7 @@ mod admin;
 mod billing;
 mod conversations;
 mod login;
+mod review;
 mod runs;
 mod tools;
 mod users;
@@ -23,8 +24,15 @@ pub fn public() -> OpenApiRouter<Peers> {
 
 /// The routes that need one.
 pub fn all() -> OpenApiRouter<Peers> {
-    let groups =
-        [runs::routes(), conversations::routes(), tools::routes(), billing::routes(), users::routes(), admin::routes()];
+    let groups = [
+        runs::routes(),
+        review::routes(),
+        conversations::routes(),
+        tools::routes(),
+        billing::routes(),
+        users::routes(),
+        admin::routes(),
+    ];
     groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 

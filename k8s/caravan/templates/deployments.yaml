@@ -20,7 +20,8 @@ spec:
   template:
     metadata:
       labels: {{- include "caravan.selector" $it | nindent 8 }}
-      annotations: {{ toJson $settings.podAnnotations }}
+      # A role reads the project when it starts, so a change to it must replace the pods.
+      annotations: {{ dict "checksum/project" (toJson $.Values.project.files | sha256sum) | merge $settings.podAnnotations | toJson }}
     spec:
       {{- include "caravan.pod" (list $ 65532) | nindent 6 }}
       {{- include "caravan.placement" $settings | nindent 6 }}

@@ -30,6 +30,7 @@ use caravan_proto::billing::user_service_server::UserServiceServer;
 use caravan_proto::common::Role;
 use std::sync::Arc;
 
+pub use meter::restore::settle_open_holds;
 pub use oidc::SetupError;
 pub use stripe::{ExportError, export_to_stripe};
 
@@ -56,6 +57,7 @@ pub fn register(server: &mut Server, db: Db, project: Current, bootstrap_key: Op
         .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
         .add(Access::Key(Role::User), UserServiceServer::new(users.clone()))
         .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(users)))
+        .sample_with(db.clone(), meter::measures::sample)
         .ready_with(db);
     Ok(())
 }

@@ -57,6 +57,8 @@ CREATE TABLE runs (
     is_followed BIGINT NOT NULL DEFAULT 0,
     -- Whether it counts towards its user's runs at once.
     is_limited BIGINT NOT NULL,
+    -- Whether it waits for review after a restore.
+    is_held BIGINT NOT NULL DEFAULT 0,
     idempotency_key TEXT,
     request_digest BLOB,
     created_at BIGINT NOT NULL,
@@ -67,6 +69,8 @@ CREATE UNIQUE INDEX runs_by_conversation ON runs (conversation_id, tenant_id, or
 CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key, user_name, tenant_id) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_user ON runs (user_name, tenant_id, id);
 CREATE INDEX running_runs ON runs (owner) WHERE status = 'running';
+CREATE INDEX queued_runs ON runs (created_at) WHERE status = 'queued';
+CREATE INDEX held_runs ON runs (tenant_id, id) WHERE is_held = 1;
 CREATE INDEX waiting_runs ON runs (wake_at) WHERE status = 'waiting';
 CREATE INDEX limited_runs ON runs (user_name, tenant_id) WHERE status = 'running' AND is_limited = 1;
 

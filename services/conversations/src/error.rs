@@ -32,6 +32,10 @@ pub enum StoreError {
     KeyReused,
     #[error("the call was already decided the other way")]
     AlreadyDecided,
+    #[error("the database was restored, and staff must review this run before it can go on")]
+    Held,
+    #[error("this run is not on the list of held runs")]
+    NotHeld,
     #[error("the approval has expired")]
     Expired,
     #[error("the run has passed to another owner")]
@@ -56,6 +60,8 @@ impl From<StoreError> for Status {
             StoreError::NothingToContinue => (Code::InvalidArgument, "NOTHING_TO_CONTINUE"),
             StoreError::KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
             StoreError::AlreadyDecided => (Code::AlreadyExists, "ALREADY_DECIDED"),
+            StoreError::Held => (Code::FailedPrecondition, "HELD_FOR_REVIEW"),
+            StoreError::NotHeld => (Code::FailedPrecondition, "NOT_HELD"),
             StoreError::Expired => (Code::FailedPrecondition, "APPROVAL_EXPIRED"),
         };
         refuse(code, reason, error.to_string())

@@ -7,6 +7,7 @@ mod fleet;
 mod grpc;
 mod history;
 mod lease;
+mod measures;
 mod model;
 mod output;
 mod owners;

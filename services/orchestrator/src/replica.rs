@@ -51,6 +51,8 @@ pub struct Replica {
 
 impl Replica {
     pub fn new(peers: &Peers, options: Options, models: Models) -> Self {
+        // An alert misses the first rise of a counter that was never scraped as zero.
+        std::sync::LazyLock::force(&crate::measures::MEASURES);
         Self {
             id: new_id("orchestrator"),
             url: options.advertise_url,

@@ -283,7 +283,7 @@ impl Claims {
                 Some(Standing::Ended(result)) => return Ok(result),
                 None | Some(Standing::Parked { .. }) => {
                     if self.store.close(&Record { caller, call, verdict: Verdict::Closed }, &if_unsent).await? {
-                        return Ok(if_unsent);
+                        return Ok(reported(if_unsent));
                     }
                 }
                 Some(Standing::InFlight(Claim { question: Some(_), round, .. })) => {

@@ -3,6 +3,7 @@
 mod brake;
 mod budgets;
 mod calls;
+mod held;
 mod keys;
 mod ledger;
 mod output;
@@ -59,6 +60,8 @@ enum Topic {
     Brake(brake::Command),
     /// List runs, newest first
     Runs(runs::Command),
+    /// List, release or cancel the runs that wait for review after a restore
+    Held(held::Command),
     /// List the tool calls that are not read-only, newest first
     Calls(calls::Command),
 }
@@ -77,6 +80,7 @@ impl Topic {
             Self::Stripe(command) => command.execute(api).await,
             Self::Brake(command) => command.execute(api).await,
             Self::Runs(command) => command.execute(api).await,
+            Self::Held(command) => command.execute(api).await,
             Self::Calls(command) => command.execute(api).await,
         }
     }

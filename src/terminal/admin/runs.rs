@@ -5,7 +5,7 @@ use super::{Api, Limit};
 use anyhow::Result;
 use clap::Args;
 
-const RUNS: &[Column] = &[
+pub(super) const RUNS: &[Column] = &[
     ("RUN", "/id"),
     ("CREATED", "/created_at"),
     ("USER", "/user"),

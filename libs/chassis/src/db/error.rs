@@ -18,6 +18,12 @@ pub enum DbError {
     Stopped,
     #[error("the {0} tables are missing or out of date: run `caravan migrate`")]
     NotMigrated(&'static str),
+    #[error(
+        "the {service} tables were migrated by a newer release, and this one ({own}) cannot use them: \
+         run {needs}, or restore a backup from before the upgrade",
+        own = env!("CARGO_PKG_VERSION")
+    )]
+    Newer { service: &'static str, needs: String },
 }
 
 impl From<sqlx::Error> for DbError {
@@ -32,7 +38,7 @@ impl DbError {
         use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls};
         match self {
             Self::Sql(error) => matches!(**error, Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed),
-            Self::Stopped | Self::NotMigrated(_) => true,
+            Self::Stopped | Self::NotMigrated(_) | Self::Newer { .. } => true,
             Self::Decode(_) | Self::NulInText => false,
         }
     }
@@ -63,7 +69,7 @@ impl From<DbError> for Status {
     fn from(error: DbError) -> Self {
         match error {
             DbError::NulInText => refuse(Code::InvalidArgument, "INVALID_ARGUMENT", error.to_string()),
-            DbError::NotMigrated(_) => unavailable(error.to_string()),
+            DbError::NotMigrated(_) | DbError::Newer { .. } => unavailable(error.to_string()),
             _ if error.is_transient() => {
                 tracing::warn!(error = error_chain(&error), "the database is unavailable");
                 unavailable("the database is unavailable")

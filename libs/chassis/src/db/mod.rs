@@ -1,13 +1,15 @@
 //! The seam between the stores and the two databases. A store writes each query once, as an [`Sql`].
 
 mod error;
+mod migrate;
 mod open;
 mod sql;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 
 pub use error::DbError;
-pub use open::{Location, Schema};
+pub use migrate::Schema;
+pub use open::Location;
 pub use sql::{Rows, Sql, Value};
 
 use sqlx::postgres::PgRow;

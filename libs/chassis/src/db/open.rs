@@ -1,12 +1,10 @@
-//! Connecting to a database, and bringing its tables up to date.
+//! Connecting to a database.
 
-use super::{Db, DbError, Pools, Sql};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use super::{Db, DbError, Pools, Schema};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, SqlSafeStr};
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use sqlx::{ConnectOptions, Executor};
+use std::path::PathBuf;
 use std::time::Duration;
 
 const POSTGRES_CONNECTIONS: u32 = 8;
@@ -24,13 +22,6 @@ pub enum Location {
     Postgres(String),
     /// The folder that holds a file for each service.
     Sqlite(PathBuf),
-}
-
-/// A service's migrations, oldest first, in DDL that uses only `BIGINT`, `TEXT` and `BLOB`.
-pub struct Schema {
-    pub service: &'static str,
-    pub migration_table: &'static str,
-    pub migrations: &'static [&'static str],
 }
 
 impl Db {
@@ -51,7 +42,7 @@ impl Db {
             }
             Location::Sqlite(folder) => {
                 let options = SqliteConnectOptions::new()
-                    .filename(folder.join(format!("{}.sqlite", schema.service)))
+                    .filename(folder.join(schema.sqlite_file()))
                     .create_if_missing(true)
                     .journal_mode(SqliteJournalMode::Wal)
                     .synchronous(SqliteSynchronous::Full)
@@ -68,55 +59,14 @@ impl Db {
         Ok(Self { pools, schema })
     }
 
-    /// Safe to run twice, or from several processes at once.
-    pub async fn migrate(&self) -> Result<(), MigrateError> {
+    /// Waits for the connections to close, which for SQLite leaves everything in the one file.
+    pub async fn close(&self) {
         match &self.pools {
-            Pools::Postgres(pool) => {
-                // A connection of its own fails with the real cause, where the pool would only time out.
-                let mut connection = PgConnection::connect_with(&pool.connect_options()).await?;
-                // Byte order is what SQLite has, and it is the fastest.
-                let migrator =
-                    self.migrator(|ddl| ddl.replace(" BLOB", " BYTEA").replace(" TEXT", " TEXT COLLATE \"C\""));
-                migrator.run_direct(None, &mut connection, false).await?;
-                Ok(connection.close().await?)
-            }
-            Pools::Sqlite { writer, .. } => {
-                let _only_migrator =
-                    lock_beside(writer.connect_options().get_filename()).await.map_err(sqlx::Error::Io)?;
-                self.migrator(str::to_owned).run_direct(None, &mut *writer.acquire().await?, false).await
+            Pools::Postgres(pool) => pool.close().await,
+            Pools::Sqlite { writer, readers } => {
+                readers.close().await;
+                writer.close().await;
             }
         }
     }
-
-    /// Checks that the database answers, and has every migration that this release knows.
-    pub async fn check(&self) -> Result<(), DbError> {
-        let sql = Sql::new("SELECT count(*) AS applied FROM").push(self.schema.migration_table);
-        let applied = match self.fetch_first(sql).await {
-            Ok(row) => row.map_or(Ok(0), |row| row.get::<i64>("applied"))?,
-            // PostgreSQL's and SQLite's codes for a missing table.
-            Err(error) if matches!(error.code().as_deref(), Some("42P01" | "1")) => 0,
-            Err(error) => return Err(error),
-        };
-        if applied < self.schema.migrations.len() as i64 {
-            Err(DbError::NotMigrated(self.schema.service))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn migrator(&self, spell: fn(&str) -> String) -> Migrator {
-        let migrations = self.schema.migrations.iter().zip(1..).map(|(ddl, version)| {
-            let ddl = AssertSqlSafe(spell(ddl)).into_sql_str();
-            Migration::new(version, self.schema.service.into(), MigrationType::Simple, ddl, false)
-        });
-        let mut migrator = Migrator::with_migrations(migrations.collect());
-        migrator.dangerous_set_table_name(self.schema.migration_table);
-        migrator
-    }
-}
-
-/// sqlx takes no lock for SQLite migrations.
-async fn lock_beside(database: &Path) -> std::io::Result<File> {
-    let file = File::create(database.with_extension("lock"))?;
-    tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
 }

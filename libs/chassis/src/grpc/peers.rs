@@ -8,6 +8,7 @@ use caravan_proto::billing::{
 };
 use caravan_proto::conversations::{
     conversation_service_client::ConversationServiceClient, log_service_client::LogServiceClient, log_service_server,
+    review_service_client::ReviewServiceClient,
 };
 use caravan_proto::orchestrator::{run_service_client::RunServiceClient, run_service_server};
 use caravan_proto::tools::{
@@ -78,6 +79,8 @@ impl Peers {
         runs: RunServiceClient = |to| to.orchestrator.clone();
         /// Each request must carry its own key.
         conversations: ConversationServiceClient = |to| to.conversations.clone();
+        /// Each request must carry its own key.
+        reviews: ReviewServiceClient = |to| to.conversations.clone();
         /// Each request must carry its own key.
         tools: ToolServiceClient = |to| to.tools.clone();
         /// Each request must carry its own key.

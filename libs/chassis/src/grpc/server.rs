@@ -3,7 +3,7 @@
 use super::auth::{self, Access, Authenticator};
 use super::channel::{timeout, within};
 use super::health::{Health, Probe};
-use crate::db::Db;
+use crate::db::{Db, DbError};
 use crate::telemetry::{self, metrics};
 use axum::Router;
 use axum::extract::{Request, State};
@@ -11,10 +11,13 @@ use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use caravan_proto::common::Role;
-use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
+use constant_time_eq::constant_time_eq;
+use futures::future::{BoxFuture, join_all};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, StatusCode};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tonic::server::NamedService;
 use tonic::{Code, Status};
 use tonic_health::pb::health_server::HealthServer;
@@ -27,11 +30,26 @@ pub struct Server {
     probes: Vec<(Vec<&'static str>, Probe)>,
     /// The services added since the last probe.
     unprobed: Vec<&'static str>,
+    samplers: Vec<Sampler>,
+    /// The `Authorization` of a scraper.
+    scraper: Option<String>,
 }
+
+type Sampler = Box<dyn Fn() -> BoxFuture<'static, Result<(), DbError>> + Send + Sync>;
+
+/// Less than a scraper waits, so that a slow database does not cost it the other metrics.
+const SAMPLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Server {
     pub fn new(keys: Authenticator) -> Self {
-        Self { keys, routes: Router::new(), probes: Vec::new(), unprobed: Vec::new() }
+        Self {
+            keys,
+            routes: Router::new(),
+            probes: Vec::new(),
+            unprobed: Vec::new(),
+            samplers: Vec::new(),
+            scraper: None,
+        }
     }
 
     pub fn add<S>(&mut self, access: Access, service: S) -> &mut Self
@@ -66,6 +84,20 @@ impl Server {
         });
     }
 
+    /// `sample` sets the gauges that only the database knows, before each scrape.
+    pub fn sample_with<F>(&mut self, db: Db, sample: fn(Db) -> F) -> &mut Self
+    where
+        F: Future<Output = Result<(), DbError>> + Send + 'static,
+    {
+        self.samplers.push(Box::new(move || Box::pin(sample(db.clone()))));
+        self
+    }
+
+    /// `metrics_key` opens `/metrics` and nothing else, so that a scraper needs no key with power.
+    pub fn let_scrape(&mut self, metrics_key: &str) {
+        self.scraper = Some(format!("Bearer {metrics_key}"));
+    }
+
     /// The services, with health, reflection, `/healthz`, `/readyz` and `/metrics`.
     pub fn into_routes(mut self) -> Result<Router, tonic_reflection::server::Error> {
         let health = Health(Arc::new(std::mem::take(&mut self.probes)));
@@ -83,13 +115,12 @@ impl Server {
         self.add(Access::MeshOrKey(Role::User), reflection().build_v1()?);
         self.add(Access::MeshOrKey(Role::User), reflection().build_v1alpha()?);
 
-        let keys = self.keys;
-        Ok(self
-            .routes
+        let (routes, server) = (std::mem::take(&mut self.routes), Arc::new(self));
+        Ok(routes
             .route_service(&format!("/{}/{{method}}", HealthServer::<Health>::NAME), HealthServer::new(health.clone()))
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(move || readiness(health.clone())))
-            .route("/metrics", get(move |headers| scrape(keys.clone(), headers))))
+            .route("/metrics", get(move |headers| scrape(server.clone(), headers))))
     }
 }
 
@@ -100,11 +131,16 @@ async fn readiness(health: Health) -> (StatusCode, String) {
     }
 }
 
-async fn scrape(keys: Authenticator, headers: HeaderMap) -> Response {
-    match keys.admit(Access::MeshOrKey(Role::Admin), &headers).await {
-        Ok(_) => ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render()).into_response(),
-        Err(status) => crate::problem::Problem::from(status).into_response(),
+async fn scrape(server: Arc<Server>, headers: HeaderMap) -> Response {
+    let shown = server.scraper.as_ref().zip(headers.get(AUTHORIZATION));
+    if !shown.is_some_and(|(wanted, shown)| constant_time_eq(wanted.as_bytes(), shown.as_bytes()))
+        && let Err(status) = server.keys.admit(Access::MeshOrKey(Role::Admin), &headers).await
+    {
+        return crate::problem::Problem::from(status).into_response();
     }
+    // On a failure the gauges keep their last values. Readiness reports a database that is away.
+    let _ = tokio::time::timeout(SAMPLE_TIMEOUT, join_all(server.samplers.iter().map(|sample| sample()))).await;
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render()).into_response()
 }
 
 async fn observe(State(access): State<Access>, request: Request, next: Next) -> Response {

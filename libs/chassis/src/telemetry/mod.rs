@@ -93,7 +93,15 @@ pub fn current_traceparent() -> Option<String> {
 
 /// Makes a span that has not been entered yet a child of `traceparent`. A malformed one is ignored.
 pub fn continue_trace(span: &Span, traceparent: &str) {
-    let carrier = HashMap::from([(TRACEPARENT.to_owned(), traceparent.to_owned())]);
     // It fails only for a span that is not being recorded.
-    let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
+    let _ = span.set_parent(context_of(traceparent));
+}
+
+/// Records that the current span goes on because of something in another trace. A malformed one is ignored.
+pub fn link_to(traceparent: &str) {
+    Span::current().add_link(context_of(traceparent).span().span_context().clone());
+}
+
+fn context_of(traceparent: &str) -> opentelemetry::Context {
+    TraceContextPropagator::new().extract(&HashMap::from([(TRACEPARENT.to_owned(), traceparent.to_owned())]))
 }

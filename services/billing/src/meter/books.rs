@@ -133,6 +133,7 @@ impl Books<'_, '_> {
         member.spent = member.spent.saturating_add(entry.amount);
         let amount = entry.amount;
         settled.overrun_nanos += (amount - held).max(0);
+        settled.costs.push(super::measures::Cost::of(&entry));
         entry.details.run_id = self.run_id.to_owned();
         entry.details.child_run_id = self.child_run_id.to_owned();
         self.run.entries.push(self.payer.post(entry));

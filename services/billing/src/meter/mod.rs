@@ -2,7 +2,9 @@
 
 mod books;
 mod line;
+pub mod measures;
 mod quote;
+pub mod restore;
 mod run_book;
 
 pub use run_book::{AttemptId, Family, entries_of};
@@ -48,6 +50,7 @@ pub struct Settled {
     pub total: RunTotal,
     pub warnings: Vec<BudgetWarning>,
     overrun_nanos: i64,
+    costs: Vec<measures::Cost>,
 }
 
 /// A root run or one of its children.
@@ -148,6 +151,9 @@ impl Batched for Batches {
         tx.commit().await?;
 
         for ((spender, action), answer) in items.iter().zip(&answers) {
+            if let Some(held) = &answer.held {
+                measures::count_hold(held.outcome.as_ref().err().copied());
+            }
             if matches!(action, Action::End(_)) {
                 self.announce(&spender.family, &answer.settled);
             }
@@ -174,10 +180,11 @@ impl Batches {
     }
 
     /// After the commit, as a batch that fails is tried again.
-    fn announce(&self, family: &Family, Settled { warnings, overrun_nanos, .. }: &Settled) {
+    fn announce(&self, family: &Family, Settled { warnings, overrun_nanos, costs, .. }: &Settled) {
         let Family { tenant_id, user, run_id } = family;
         self.lines.wake(family);
         self.rollups.note(tenant_id);
+        costs.iter().for_each(measures::Cost::count);
         if *overrun_nanos > 0 {
             OVERRUNS.inc();
             tracing::warn!(tenant_id, run_id, overrun_nanos, "a provider reported more than was held");

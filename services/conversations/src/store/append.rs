@@ -100,8 +100,8 @@ async fn start_next(tx: &mut Transaction, ended: &Addition, entries: &mut NewEnt
         .push("ORDER BY ordinal LIMIT 1 {lock}");
     let Some(row) = tx.fetch_first(sql.bind(tenant_id).bind(&ended.conversation_id)).await? else { return Ok(false) };
     let opening: Entry = row.message("opening")?;
-    let sql = Sql::new("UPDATE runs SET status = 'running', opening = NULL, is_followed = 1,")
-        .push("first_position = ?, next_position = ? WHERE tenant_id = ? AND id = ?");
+    let sql = Sql::new("UPDATE runs SET status = CASE is_held WHEN 1 THEN 'waiting' ELSE 'running' END,")
+        .push("opening = NULL, is_followed = 1, first_position = ?, next_position = ? WHERE tenant_id = ? AND id = ?");
     tx.execute(sql.bind(position).bind(position + 1).bind(tenant_id).bind(&opening.run_id)).await?;
     entries.push(tenant_id, &ended.conversation_id, position, &opening);
     Ok(true)

@@ -5,6 +5,7 @@ use super::runs::{self, status_in, stored_run};
 use crate::error::StoreError;
 use caravan_chassis::db::{DbError, Row, Sql, Transaction};
 use caravan_chassis::now_ms;
+use caravan_chassis::telemetry::current_traceparent;
 use caravan_proto::common::{Caller, Decision, Role};
 use caravan_proto::conversations::{Approval, Cancel, Mail, Progress, RunKey, RunStatus, StoredRun, mail};
 use caravan_proto::unix_ms;
@@ -49,6 +50,7 @@ pub(super) async fn cancel(
     run_id: &str,
     status: RunStatus,
 ) -> Result<(), DbError> {
+    let after_restore = super::review::lift(tx, tenant_id, run_id).await?;
     match status {
         // It has no owner, and nothing in the log to close.
         RunStatus::Queued => {
@@ -56,11 +58,18 @@ pub(super) async fn cancel(
             tx.execute(sql.bind(tenant_id).bind(run_id)).await.map(drop)
         }
         _ if status.has_ended() => Ok(()),
-        _ => post(tx, tenant_id, run_id, "cancel", mail::Kind::Cancel(Cancel {}), None).await,
+        _ => {
+            // A cancel from before the backup must not stand in this one's way.
+            let subject = if after_restore { "cancel after a restore" } else { "cancel" };
+            post(tx, tenant_id, run_id, subject, mail::Kind::Cancel(Cancel { after_restore }), None).await
+        }
     }
 }
 
 async fn decide(tx: &mut Transaction, caller: &Caller, run: &Row, decision: Decision) -> Result<(), StoreError> {
+    if run.get::<i64>("is_held")? == 1 {
+        return Err(StoreError::Held);
+    }
     let (run_id, subject) = (run.get::<&str>("id")?, format!("decision {}", decision.call_id));
     let sql = Sql::new("SELECT body FROM inbox WHERE tenant_id = ? AND run_id = ? AND subject = ?");
     if let Some(first) = tx.fetch_first(sql.bind(&caller.tenant_id).bind(run_id).bind(&subject)).await? {
@@ -101,7 +110,7 @@ async fn post(
 ) -> Result<(), DbError> {
     let insert = Sql::new("INSERT INTO inbox SELECT tenant_id, id, ?, inbox_size, ? FROM runs")
         .bind(subject)
-        .bind(Mail { kind: Some(mail) }.encode_to_vec())
+        .bind(Mail { kind: Some(mail), traceparent: current_traceparent().unwrap_or_default() }.encode_to_vec())
         .push("WHERE tenant_id = ? AND id = ? ON CONFLICT DO NOTHING");
     if tx.execute(insert.bind(tenant_id).bind(run_id)).await? == 0 {
         return Ok(());

@@ -4,7 +4,7 @@ use super::Store;
 use caravan_chassis::db::{DbError, Row, Rows, Sql, Transaction};
 use caravan_proto::conversations::{Claim, RenewLeaseRequest, RenewLeaseResponse, RunKey};
 
-const LEASE_MS: i64 = 5000;
+pub(super) const LEASE_MS: i64 = 5000;
 /// After an outage every lease has lapsed. An owner takes others' runs only once its own renewals have gone through for
 /// this long, which gives the living their chance to renew.
 const STEADY_MS: i64 = 2500;

@@ -3,9 +3,11 @@
 mod allowance;
 mod append;
 mod entries;
+pub mod gauges;
 mod inbox;
 mod leases;
 mod open;
+pub mod review;
 mod runs;
 mod setups;
 mod transcript;

@@ -11,7 +11,7 @@ use caravan_proto::timestamp;
 /// What [`stored_run`] reads.
 pub(super) const COLUMNS: &str = "runs.id, runs.conversation_id, runs.user_name, runs.agent, runs.metadata, \
     runs.status, runs.progress, runs.first_position, runs.next_position, runs.owner, runs.created_at, runs.parent_id, \
-    (SELECT url FROM leases WHERE leases.owner = runs.owner) AS owner_url";
+    runs.is_held, (SELECT url FROM leases WHERE leases.owner = runs.owner) AS owner_url";
 
 const STATUSES: [(RunStatus, &str); 7] = [
     (RunStatus::Queued, "queued"),
@@ -33,7 +33,7 @@ pub(super) fn status_in(row: &Row) -> Result<RunStatus, DbError> {
 }
 
 pub(super) fn stored_run(row: &Row) -> Result<StoredRun, DbError> {
-    let run = Run {
+    let mut run = Run {
         id: row.get("id")?,
         conversation_id: row.get("conversation_id")?,
         agent: row.get("agent")?,
@@ -44,6 +44,9 @@ pub(super) fn stored_run(row: &Row) -> Result<StoredRun, DbError> {
         parent_run_id: row.get("parent_id")?,
         ..run_with(row.message("progress")?)
     };
+    if row.get::<i64>("is_held")? == 1 {
+        run.reason = Some("restored".to_owned());
+    }
     Ok(StoredRun {
         run: Some(run),
         first_position: row.get("first_position")?,

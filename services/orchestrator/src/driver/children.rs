@@ -65,7 +65,7 @@ impl Scope {
         if child.first_position.is_none() {
             return Ok(Outcome::Result(Box::new(if_unsent)));
         }
-        let child = self.tell(child, mail::Kind::Cancel(Cancel {})).await?;
+        let child = self.tell(child, mail::Kind::Cancel(Cancel::default())).await?;
         self.follow(order, child, |_| false).await
     }
 
@@ -169,7 +169,7 @@ impl Scope {
         let request = DeliverRequest {
             caller: Some(decider.unwrap_or(&self.caller).clone()),
             run_id: run_of(&child).id.clone(),
-            mail: Some(Mail { kind: Some(mail) }),
+            mail: Some(Mail { kind: Some(mail), ..Mail::default() }),
             from_run_id: Some(self.key.run_id.clone()),
         };
         match until_answered("Deliver", || async { self.replica.peers.log().deliver(request.clone()).await }).await {

@@ -2,14 +2,16 @@
 
 use super::scope::Scope;
 use crate::history::History;
+use crate::measures::MEASURES;
 use crate::model::{Ask, Plan};
 use crate::run::{Effect, Input, Outcome, ToolOrder};
 use caravan_chassis::grpc::status::internal;
 use caravan_chassis::retry::until_answered;
+use caravan_chassis::telemetry::link_to;
 use caravan_proto::conversations::ReadInboxRequest;
 use futures::FutureExt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -28,6 +30,10 @@ impl Effects {
         Self { scope: Arc::new(scope), plan: None, interrupt: CancellationToken::new(), tasks: JoinSet::new() }
     }
 
+    pub(super) fn agent(&self) -> &str {
+        &self.scope.agent
+    }
+
     pub(super) fn start(&mut self, effect: Effect, history: &History) {
         let scope = self.scope.clone();
         match effect {
@@ -42,9 +48,9 @@ impl Effects {
             Effect::AskModel { turn, max_output_tokens } => self.ask_model(turn, max_output_tokens, history),
             Effect::Interrupt => self.interrupt.cancel(),
             Effect::Settle(charge) => self.spawn(scope.settle(charge)),
-            Effect::Call(order) => self.spawn(async move { Ok(answered(&order, scope.call(&order).await?)) }),
+            Effect::Call(order) => self.spawn(async move { answer(&scope, &order, scope.call(&order)).await }),
             Effect::Close(order, if_unsent) => {
-                self.spawn(async move { Ok(answered(&order, scope.close(&order, *if_unsent).await?)) });
+                self.spawn(async move { answer(&scope, &order, scope.close(&order, *if_unsent)).await });
             }
             Effect::Review { answer, objections } => {
                 self.spawn(async move { scope.review(answer, objections).await.map(Input::Reviewed) });
@@ -72,6 +78,7 @@ impl Effects {
             (self.scope.replica.peers.clone(), ReadInboxRequest { key: Some(self.scope.key.clone()) });
         async move {
             let inbox = until_answered("ReadInbox", || async { peers.log().read_inbox(request.clone()).await }).await?;
+            inbox.mail.iter().for_each(|mail| link_to(&mail.traceparent));
             Ok(Input::Mail(inbox.mail))
         }
     }
@@ -89,6 +96,13 @@ impl Effects {
     }
 }
 
-fn answered(order: &ToolOrder, outcome: Outcome) -> Input {
-    Input::Answered { call_id: order.request.call_id.clone(), outcome }
+async fn answer(
+    scope: &Scope,
+    ToolOrder { request, .. }: &ToolOrder,
+    work: impl Future<Output = Result<Outcome, Status>>,
+) -> Result<Input, Status> {
+    let (began, outcome) = (Instant::now(), work.await?);
+    let is_listed = scope.setup.setup.tools.iter().any(|tool| tool.name == request.tool);
+    MEASURES.call_answered(is_listed.then_some(&request.tool), &outcome, began.elapsed());
+    Ok(Input::Answered { call_id: request.call_id.clone(), outcome })
 }

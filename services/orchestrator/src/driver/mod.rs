@@ -11,29 +11,25 @@ mod skills;
 use crate::Replica;
 use crate::fleet::{Berth, Signal};
 use crate::history::History;
+use crate::measures::MEASURES;
 use crate::model::Prepared;
 use crate::run::{Input, Rules, Run, Step};
 use crate::slots::Slot;
 use crate::stream::Live;
 use caravan_chassis::grpc::status::{self, FENCED};
 use caravan_chassis::retry::until_answered;
-use caravan_chassis::telemetry::{continue_trace, metrics};
+use caravan_chassis::telemetry::continue_trace;
 use caravan_chassis::{money::format_usd, now_ms};
 use caravan_proto::conversations::{AppendRequest, Claim, Entry, RunKey, RunStarted, entry};
 use caravan_proto::name_of;
 use effects::Effects;
 use futures::TryStreamExt;
-use prometheus_client::metrics::counter::Counter;
 use scope::Scope;
 use std::pin::pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 use tonic::Status;
 use tracing::{Instrument, Span, field::Empty};
-
-static RUNS_ENDED: LazyLock<Counter> = LazyLock::new(|| metrics::counter("runs_ended", "Runs that this replica ended"));
-static RUNS_RECOVERED: LazyLock<Counter> =
-    LazyLock::new(|| metrics::counter("runs_recovered", "Runs taken over from an owner that was lost"));
 
 /// What a run's owner knows when it begins.
 pub struct Beginning {
@@ -52,7 +48,7 @@ pub fn start(replica: &Arc<Replica>, claim: Claim, beginning: Beginning) -> Opti
 /// Drives a run from wherever its log stands.
 pub fn take_over(replica: &Arc<Replica>, claim: Claim) {
     if claim.lost_owners > 0 {
-        RUNS_RECOVERED.inc();
+        MEASURES.runs_recovered.inc();
     }
     let slot = claim.key.as_ref().map(|key| replica.run_slots.take(&key.tenant_id));
     spawn(replica, claim, slot, None, None);
@@ -214,7 +210,7 @@ impl Driver {
             self.effects.check_mail();
         }
         if let Some(last) = request.entries.last() {
-            report(last);
+            report(self.effects.agent(), last);
             request.entries.iter().for_each(|entry| self.history.push(entry));
             self.berth.live.commit(request.position, request.entries);
         }
@@ -244,9 +240,9 @@ impl Driver {
     }
 }
 
-fn report(entry: &Entry) {
+fn report(agent: &str, entry: &Entry) {
     let Some(entry::Kind::Ended(ended)) = &entry.kind else { return };
-    RUNS_ENDED.inc();
+    MEASURES.run_ended(agent, ended.status(), entry.worked_ms);
     if ended.status() == caravan_proto::conversations::RunStatus::Failed {
         Span::current().record("otel.status_code", "error");
     }

@@ -79,7 +79,7 @@ impl RunService for Runs {
     async fn cancel_run(&self, request: Request<CancelRunRequest>) -> Reply<CancelRunResponse> {
         let (caller, request) = caller(request)?;
         Ok(Response::new(CancelRunResponse {
-            run: self.deliver(caller, request.run_id, mail::Kind::Cancel(Cancel {})).await?,
+            run: self.deliver(caller, request.run_id, mail::Kind::Cancel(Cancel::default())).await?,
         }))
     }
 
@@ -121,8 +121,12 @@ impl Runs {
     }
 
     async fn deliver(&self, caller: Caller, run_id: String, mail: mail::Kind) -> Result<Option<Run>, Status> {
-        let request =
-            DeliverRequest { caller: Some(caller), run_id, mail: Some(Mail { kind: Some(mail) }), from_run_id: None };
+        let request = DeliverRequest {
+            caller: Some(caller),
+            run_id,
+            mail: Some(Mail { kind: Some(mail), ..Mail::default() }),
+            from_run_id: None,
+        };
         let stored =
             twice(|| async { self.0.peers.log().deliver(request.clone()).await }).await?.run.unwrap_or_default();
         self.0.nudge(&stored);

@@ -3,6 +3,7 @@
 use super::providers::Provider;
 use super::{Failure, Prepared, Prompt, Report, Stop};
 use crate::history::{CALL_TOOL, History, NO_SUMMARY, Size, SummaryAsk, TOO_LONG, is_blank, likely_tokens};
+use crate::measures::MEASURES;
 use crate::run::Reply;
 use crate::stream::Live;
 use caravan_chassis::error_chain;
@@ -12,7 +13,7 @@ use prost::Message;
 use serde_json::{Map, Value};
 use sse_stream::SseByteStream;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, field::Empty};
@@ -62,6 +63,8 @@ pub struct Ask {
     report: Report,
     /// Whether the provider may be charging for it.
     is_billable: bool,
+    /// How long the output took to begin.
+    first_token: Option<Duration>,
 }
 
 impl Ask {
@@ -82,6 +85,7 @@ impl Ask {
             idle_timeout,
             report: Report::default(),
             is_billable: false,
+            first_token: None,
             setup,
             summary,
         }
@@ -103,12 +107,13 @@ impl Ask {
         if let Some(summary) = &self.summary {
             read_summary(summary, &mut reply);
         }
-        record(&span, &reply.turn);
+        let (outcome, usage) = (record(&span, &reply.turn), reply.turn.usage.unwrap_or_default());
+        MEASURES.attempt_ended(&self.setup.setup.model, outcome, usage, self.first_token);
         reply
     }
 
     async fn stream(&mut self, provider: &Provider, live: &Live) -> Result<Stop, Failure> {
-        let idle_timeout = self.idle_timeout;
+        let (idle_timeout, began) = (self.idle_timeout, Instant::now());
         let silent = |_| Failure::passing("provider_timeout", format!("the model sent nothing for {idle_timeout:?}"));
         self.is_billable = true;
         let request = provider.client.post(provider.url.clone()).body(std::mem::take(&mut self.body)).send();
@@ -127,7 +132,12 @@ impl Ask {
         let (mut events, mut parser) = (Box::pin(SseByteStream::new(bounded(response))), provider.wire.parser());
         while let Some(event) = timeout(idle_timeout, events.next()).await.map_err(silent)? {
             let Some(data) = event.map_err(|error| Failure::garbled(&error))?.data else { continue };
-            if live.write(|output| parser.feed(&data, output, &mut self.report))? {
+            let (is_over, has_begun) =
+                live.write(|output| (parser.feed(&data, output, &mut self.report), !output.blocks().is_empty()));
+            if has_begun {
+                self.first_token.get_or_insert_with(|| began.elapsed());
+            }
+            if is_over? {
                 tokio::spawn(timeout(LINGER, events.count()));
                 return Ok(self.report.stop.take().unwrap_or(Stop::early(TurnEnd::Cut, "unknown_stop_reason")));
             }
@@ -199,7 +209,8 @@ impl Ask {
     }
 }
 
-fn record(span: &Span, turn: &Turn) {
+/// Returns how the attempt ended, in a word.
+fn record(span: &Span, turn: &Turn) -> &'static str {
     let usage = turn.usage.unwrap_or_default();
     span.record("gen_ai.usage.input_tokens", usage.prompt_tokens());
     span.record("gen_ai.usage.output_tokens", usage.output_tokens);
@@ -217,6 +228,7 @@ fn record(span: &Span, turn: &Turn) {
         _ => "stop",
     };
     span.record("gen_ai.response.finish_reasons", finish_reason);
+    finish_reason
 }
 
 /// A model that gives no text is asked once more, with tools forbidden. After that, excerpts stand in.

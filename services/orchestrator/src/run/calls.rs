@@ -12,6 +12,9 @@ const MAX_TURN_RESULT_BYTES: u32 = 200_000;
 /// Room for the notice of a cut, however many calls share a turn.
 const MIN_RESULT_BYTES: u32 = 500;
 
+const LOST_RECORD: &str = "The service was restored from a backup, so this call may or may not have taken effect. \
+    Find out before making it again.";
+
 pub(super) struct OpenCall {
     request: CallRequest,
     max_result_bytes: u32,
@@ -170,6 +173,8 @@ impl Run {
                 }
                 Some(Move::Close(status, text)) => {
                     call.state = State::Closing;
+                    let (status, text) =
+                        if self.is_from_backup { (CallStatus::Unknown, LOST_RECORD) } else { (status, text) };
                     let if_unsent = Box::new(ToolResult::saying(status, text));
                     self.next.effects.push(Effect::Close(call.order(&self.skills, work_left_ms), if_unsent));
                 }

@@ -193,6 +193,8 @@ pub struct Run {
     hold_wanted_since_ms: i64,
     /// Why the run must end early.
     stop: Option<Ending>,
+    /// It is being cancelled after a restore, so a call with no record may still have been made.
+    is_from_backup: bool,
     is_leaving: bool,
     mail_read: i64,
     next: Step,
@@ -281,7 +283,10 @@ impl Run {
                 self.mail_read = self.mail_read.max(inbox.len() as i64);
                 for mail in inbox.into_iter().filter_map(|mail| mail.kind) {
                     match mail {
-                        mail::Kind::Cancel(_) => drop(self.stop.get_or_insert(Ending::CANCELLED)),
+                        mail::Kind::Cancel(cancel) => {
+                            self.stop.get_or_insert(Ending::CANCELLED);
+                            self.is_from_backup |= cancel.after_restore;
+                        }
                         mail::Kind::Decision(decision) => self.on_decision(decision),
                     }
                 }

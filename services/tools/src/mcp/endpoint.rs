@@ -94,7 +94,9 @@ impl Dialer {
             (_, Some(root)) if command.contains('/') => root.join(command),
             _ => command.into(),
         };
-        let inherited = self.environment.iter().filter(|(name, _)| INHERITED.contains(name));
+        // Our own servers add their spans to the run's trace, under their own names.
+        let is_tracing = |name: &str| command == "caravan" && name.starts_with("OTEL_") && name != "OTEL_SERVICE_NAME";
+        let inherited = self.environment.iter().filter(|(name, _)| INHERITED.contains(name) || is_tracing(name));
         let env = inherited.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(named).collect();
         let folder = cwd.map(|cwd| self.root.clone().unwrap_or_default().join(cwd)).or_else(|| self.root.clone());
         Ok(Program { path, args, env, folder })

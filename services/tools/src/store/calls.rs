@@ -132,7 +132,7 @@ impl Store {
         let sql = Sql::new(
             "INSERT INTO tool_calls (tenant_id, run_id, call_id, conversation_id, user_name, tool, input, verdict, \
              decider, claim, attempts, round, status, result, lease_until, created_at, was_unknown) \
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?, {now}, 0) \
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?, {now}, ?) \
              ON CONFLICT (tenant_id, run_id, call_id) DO UPDATE SET claim = excluded.claim, round = excluded.round, \
              attempts = excluded.attempts, status = excluded.status, result = excluded.result, question = NULL, \
              lease_until = excluded.lease_until, was_unknown = excluded.was_unknown \
@@ -152,7 +152,8 @@ impl Store {
             .bind(i64::from(rounds::number(call)))
             .bind(end.map(|result| result.status))
             .bind(end.map(Message::encode_to_vec))
-            .bind(LEASE_MS);
+            .bind(LEASE_MS)
+            .bind(end.is_some_and(|result| result.status() == CallStatus::Unknown));
         Ok(self.db.execute(sql).await? == 1)
     }
 

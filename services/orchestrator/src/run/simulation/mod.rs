@@ -148,7 +148,7 @@ impl World {
                 self.claim();
             }
             6 => owner.arrived.push(Input::HandOver),
-            _ => self.post(mail::Kind::Cancel(Cancel {})),
+            _ => self.post(mail::Kind::Cancel(Cancel::default())),
         }
     }
 
@@ -172,7 +172,7 @@ impl World {
     }
 
     fn post(&mut self, mail: mail::Kind) {
-        self.inbox.push(Mail { kind: Some(mail) });
+        self.inbox.push(Mail { kind: Some(mail), ..Mail::default() });
         if self.parked_until.is_some() {
             self.claim();
         }
