@@ -120,6 +120,8 @@ fn try_package(package: &Path, binary: &Path) -> Result {
     for name in names.ok_or("`caravan mcp --help` names no server")?.0.split(',').map(str::trim) {
         let mut npx = Command::new("npx");
         npx.args(["--yes", "--offline", "--package"]).arg(package).args(["caravan-mcp", name]).current_dir(&home.0);
+        // A server that cannot start without a setting gets it here.
+        npx.env("DOCS_INDEX_PATH", workspace().join("docs"));
         let mut server = npx.env("npm_config_cache", &home.0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         server.stdin.as_mut().ok_or("npx has no input")?.write_all(GREETING.as_bytes())?;
         let mut answers = BufReader::new(server.stdout.take().ok_or("npx has no output")?).lines();
