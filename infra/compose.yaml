@@ -45,7 +45,7 @@ services:
     entrypoint:
       - sh
       - -ec
-      - for key in mesh bootstrap metrics postgres; do [ -s /data/$$key ] || head -c 24 /dev/urandom | xxd -p >/data/$$key; done
+      - for key in mesh bootstrap metrics token postgres; do [ -s /data/$$key ] || head -c 24 /dev/urandom | xxd -p >/data/$$key; done
 
   postgres:
     image: docker.io/library/postgres:17

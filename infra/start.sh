@@ -6,6 +6,7 @@ esac
 case $1 in
   migrate) exec caravan migrate ;;
   billing) export CARAVAN_BOOTSTRAP_KEY="$(cat /keys/bootstrap)" ;;
+  tools) export CARAVAN_TOKEN_KEY="$(cat /keys/token)" ;;
   orchestrator) export CARAVAN_ADVERTISE_URL="http://$(hostname -i | cut -d ' ' -f 1):8080" ;;
 esac
 export CARAVAN_MESH_KEY="$(cat /keys/mesh)" CARAVAN_METRICS_KEY="$(cat /keys/metrics)"

@@ -13,6 +13,7 @@ use tempfile::{Builder, NamedTempFile};
 
 pub const BOOTSTRAP_KEY_FILE: &str = "bootstrap.key";
 pub const MESH_KEY_FILE: &str = "mesh.key";
+pub const TOKEN_KEY_FILE: &str = "token.key";
 const LOG_FILE: &str = "caravan.log";
 const FULL_LOG_BYTES: u64 = 8 << 20;
 const PRIVATE: u32 = 0o700;

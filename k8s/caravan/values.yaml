@@ -24,7 +24,7 @@ project:
   paths: {}
 
 keys:
-  # A Secret with `mesh`, `bootstrap` and `metrics` (and `postgres` for the trial database).
+  # A Secret with `mesh`, `bootstrap`, `metrics` and `token` (and `postgres` for the trial database).
   # Default: the chart makes one and keeps it. Set this if you render the chart without a cluster, as Argo CD does.
   secret: ""
 

@@ -3,6 +3,7 @@
 mod conveniences;
 mod json;
 mod media;
+pub mod oauth;
 
 #[allow(clippy::all, clippy::unwrap_used)]
 mod generated {

@@ -3,7 +3,7 @@
 use super::process::{self, Process};
 use super::settings::{self, BOOTSTRAP_KEY, Listening, ProjectSource, Storage};
 use crate::cli::UpArgs;
-use crate::data::{BOOTSTRAP_KEY_FILE, DataFolder, MESH_KEY_FILE, Notice};
+use crate::data::{BOOTSTRAP_KEY_FILE, DataFolder, MESH_KEY_FILE, Notice, TOKEN_KEY_FILE};
 use crate::signals::Signals;
 use crate::terminal::shell_word;
 use anyhow::Result;
@@ -17,6 +17,7 @@ use caravan_orchestrator::Options;
 use caravan_project::{Current, Environment};
 use caravan_proto::billing::CreateLoginLinkRequest;
 use caravan_sim::Demo;
+use caravan_tools::{PUBLIC_URL, TOKEN_KEY};
 use std::io::{Write, stderr, stdout};
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -61,7 +62,9 @@ impl AllInOne {
         let [conversations, billing, tools] = super::migrated(&storage.location).await?;
 
         let demo = if data.is_demo { Some(Demo::start().await?) } else { None };
-        let mut environment = Environment::of_process();
+        let token_key = settings::given_key(TOKEN_KEY)?.map_or_else(|| generated(TOKEN_KEY_FILE, "token"), Ok)?;
+        let for_accounts = [(TOKEN_KEY.to_owned(), token_key), (PUBLIC_URL.to_owned(), site.public_url.to_string())];
+        let mut environment = Environment::of_process().with(for_accounts);
         if let Some(demo) = &demo {
             environment = without_real_settings(environment).with(demo.env());
             tracing::info!("demo mode: the model and the providers are simulated");

@@ -23,6 +23,7 @@ mod identity;
 mod limits;
 mod long_conversations;
 mod main_job;
+mod mcp;
 mod models;
 mod outages;
 mod providers;

@@ -61,11 +61,12 @@ fn chaos(args: &[String]) -> Result {
 fn with_servers(tests: &mut Command) -> Result {
     let programs = Programs::new()?;
     let (postgres_bin, nginx) = (programs.postgres()?, programs.nginx()?);
-    let search_paths = programs.search_paths()?;
+    let (search_paths, node) = (programs.search_paths()?, programs.node_for_mcp()?);
     let postgres = Postgres::start(&postgres_bin, &programs)?;
     run(tests
         .envs(programs.environment())
         .envs(search_paths)
+        .env("CARAVAN_TEST_NODE", node)
         .env("CARAVAN_TEST_POSTGRES", postgres.url())
         .env("CARAVAN_TEST_POSTGRES_BIN", postgres_bin)
         .env("CARAVAN_TEST_NGINX", nginx))

@@ -8,6 +8,12 @@ use std::{env, fs};
 
 const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
 const OIDC_PROVIDER_PACKAGE: &str = "oidc-provider@9.16.1";
+/// Only the suite's alpha knows MCP 2026-07-28.
+const MCP_PACKAGES: [&str; 3] = [
+    "@modelcontextprotocol/conformance@0.2.0-alpha.12",
+    "@modelcontextprotocol/server-everything@2026.8.31",
+    "@modelcontextprotocol/server-filesystem@2026.8.31",
+];
 
 pub struct Programs {
     /// Where missing programs are installed.
@@ -64,6 +70,15 @@ impl Programs {
 
     fn folder_of(&self, program: &str, version_flag: &str) -> Result<PathBuf> {
         Ok(self.program(program, program, version_flag)?.with_file_name(""))
+    }
+
+    /// Installs MCP's conformance suite and reference servers, and returns a Node.js that is new enough for the suite.
+    pub fn node_for_mcp(&self) -> Result<PathBuf> {
+        MCP_PACKAGES.into_iter().try_for_each(|package| self.node_modules(package).map(drop))?;
+        let own = self.conda("nodejs").join("bin");
+        let mut nodes = on_path().chain([own.clone()]).map(|folder| folder.join("node"));
+        let found = nodes.find(|node| self.works(node, "--eval=require('fs').globSync.name"));
+        found.map_or_else(|| self.install_from_conda_forge("nodejs").map(|()| own.join("node")), Ok)
     }
 
     /// The programs of a virtual environment that has what the Python example needs.

@@ -1,5 +1,6 @@
 //! A route for each RPC of the public services. A handler's doc comment is its entry in `/openapi.json`.
 
+mod accounts;
 mod admin;
 mod billing;
 mod conversations;
@@ -19,7 +20,7 @@ type Answer<T> = Result<Json<T>, Problem>;
 
 /// The routes that need no credential.
 pub fn public() -> OpenApiRouter<Peers> {
-    login::routes()
+    login::routes().merge(accounts::public())
 }
 
 /// The routes that need one.

@@ -19,6 +19,7 @@ pub fn routes() -> OpenApiRouter<Peers> {
         .routes(routes!(read_result))
         .routes(routes!(list_calls))
         .routes(routes!(resolve_call))
+        .merge(super::accounts::routes())
 }
 
 /// List tools, their servers' health, and the tools set aside

@@ -67,6 +67,9 @@ tolerations: {{ toJson .tolerations }}
 {{- if eq $role "billing" }}
 {{ include "caravan.key" (list $ "CARAVAN_BOOTSTRAP_KEY" "bootstrap") }}
 {{- end }}
+{{- if eq $role "tools" }}
+{{ include "caravan.key" (list $ "CARAVAN_TOKEN_KEY" "token") }}
+{{- end }}
 {{- if contains $role (include "caravan.stores" $) }}
 {{ include "caravan.databaseUrl" . }}
 {{- end }}

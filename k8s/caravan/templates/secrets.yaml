@@ -16,7 +16,7 @@ metadata:
 ---
 {{ include "caravan.keptSecret" (list . "keys") }}
 data:
-  {{- range list "mesh" "bootstrap" "metrics" "postgres" }}
+  {{- range list "mesh" "bootstrap" "metrics" "token" "postgres" }}
   {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
   {{- end }}
 {{- end }}

@@ -80,6 +80,12 @@ impl Agent {
         self.may_reach(Callee::Skill(name))
     }
 
+    /// For a tool that stands for all that its server may turn out to have.
+    pub fn may_use_server_of(&self, tool: ToolName) -> bool {
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|listed| listed.may_be_of(tool.server)))
+            && !self.disallowed_tools.iter().any(|listed| listed.withholds(tool.into()))
+    }
+
     pub fn may_reach(&self, callee: Callee) -> bool {
         // A plugin's files may leave out its prefix.
         let is_sibling = |name: &str| self.plugin.as_ref().is_some_and(|it| name.starts_with(&format!("{it}:")));

@@ -12,16 +12,19 @@ use caravan_proto::conversations::{GetSetupRequest, SaveSetupRequest, Setup};
 use caravan_proto::tools::GetToolsetRequest;
 use parking_lot::Mutex;
 use prost::Message;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use tonic::{Code, Status};
+
+const MAX_TOOLSETS: usize = 16;
 
 /// For one version of the project.
 pub struct Setups {
     pub project: Arc<Project>,
     pub models: Arc<Models>,
     peers: Peers,
-    current: Mutex<HashMap<Variant, Arc<Current>>>,
+    /// The latest first. Users with accounts at a server may each have other tools.
+    current: Mutex<HashMap<Variant, VecDeque<Arc<Current>>>>,
 }
 
 /// What a set-up depends on, besides the project and the servers' tools.
@@ -62,15 +65,15 @@ impl Setups {
             role: caller.role,
             is_self_registered: caller.self_registered,
         };
-        let known = self.current.lock().get(&variant).cloned();
+        let known = self.current.lock().get(&variant).cloned().unwrap_or_default();
         let request = GetToolsetRequest {
             caller: Some(caller.clone()),
             agent: agent.name.clone(),
             ancestors: ancestors.to_vec(),
-            known_version: known.as_ref().map(|known| known.toolset_version.clone()).unwrap_or_default(),
+            known_version: known.front().map(|known| known.toolset_version.clone()).unwrap_or_default(),
         };
         let mut toolset = twice(|| async { self.peers.bridge().get_toolset(request.clone()).await }).await?;
-        let current = known.filter(|known| known.toolset_version == toolset.version).unwrap_or_else(|| {
+        let current = known.into_iter().find(|known| known.toolset_version == toolset.version).unwrap_or_else(|| {
             toolset.tools.extend(Reach { project: &self.project, caller, agent: &agent.name, ancestors }.definitions());
             let fallback = self.models.fallback_of(&variant.model).unwrap_or_default();
             let prepared = self.prepare(Setup {
@@ -84,7 +87,10 @@ impl Setups {
             });
             let fresh =
                 Arc::new(Current { toolset_version: toolset.version, prepared, saved_for_tenants: Mutex::default() });
-            self.current.lock().insert(variant, fresh.clone());
+            let mut all = self.current.lock();
+            let recent = all.entry(variant).or_default();
+            recent.push_front(fresh.clone());
+            recent.truncate(MAX_TOOLSETS);
             fresh
         });
         if !current.saved_for_tenants.lock().contains(&caller.tenant_id) {
@@ -102,7 +108,7 @@ impl Setups {
 
     /// The set-up that a run began with.
     pub async fn stored(&self, tenant_id: &str, hash: &str) -> Result<Arc<Prepared>, Status> {
-        if let Some(current) = self.current.lock().values().find(|current| current.prepared.hash == hash) {
+        if let Some(current) = self.current.lock().values().flatten().find(|current| current.prepared.hash == hash) {
             return Ok(current.prepared.clone());
         }
         let request = GetSetupRequest { tenant_id: tenant_id.to_owned(), hash: hash.to_owned() };

@@ -58,6 +58,31 @@ CREATE TABLE tool_rates (
     PRIMARY KEY (tenant_id, user_name)
 );
 
+-- Each user's own account at a server. The fingerprint keeps its tokens from another server that takes the name.
+CREATE TABLE tool_accounts (
+    tenant_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    server TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    -- What the server last asked of this user, as JSON.
+    challenge BLOB,
+    -- The authorization under way, sealed, and the hash of its `state`.
+    attempt BLOB,
+    attempt_hash TEXT,
+    -- Sealed. All three are NULL unless the account is connected, and the version changes with the tokens.
+    tokens BLOB,
+    version TEXT,
+    connected_at BIGINT,
+    -- While one replica refreshes the tokens, the others wait.
+    refreshing_until BIGINT NOT NULL DEFAULT 0,
+    -- What the server last listed to this user, as JSON.
+    definitions BLOB,
+    definitions_hash TEXT,
+    listed_at BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (tenant_id, user_name, server, fingerprint)
+);
+CREATE INDEX tool_accounts_by_server ON tool_accounts (server, fingerprint);
+
 -- What each server last listed, as JSON.
 CREATE TABLE tool_servers (
     server TEXT NOT NULL PRIMARY KEY,

@@ -1,9 +1,10 @@
 //! The path of one call: find its tool, check it, and send it, by way of a claim unless it is read-only.
 
-use crate::catalog::{Catalog, Tool};
+use crate::accounts::Accounts;
+use crate::catalog::{Catalog, Table, Tool};
 use crate::claims::{Claims, Past, Work};
 use crate::hooks::{Aftermath, Launcher};
-use crate::mcp::{NoLine, Reporter};
+use crate::mcp::{Kind, NoLine, Reporter};
 use crate::rounds::{self, Round};
 use crate::send::{self, Ready, Sent};
 use crate::store::{Key, Record, Store};
@@ -21,6 +22,7 @@ use tonic::Status;
 
 pub struct Bridge {
     pub catalog: Arc<Catalog>,
+    pub accounts: Arc<Accounts>,
     pub launcher: Arc<Launcher>,
     pub store: Store,
     pub claims: Claims,
@@ -56,7 +58,7 @@ impl Bridge {
             Ok(round) => round,
             Err(outcome) => return Ok(*outcome),
         };
-        let tool = self.catalog.table_for(&call.tool).await.tools.get(&call.tool).cloned();
+        let tool = self.find(caller, self.catalog.table_for(&call.tool).await, &call.tool).await?;
         let order = Order { caller, call, tool, round, reporter };
         if order.tool.as_ref().is_some_and(|tool| tool.is_read_only) && order.round.live_answer.is_none() {
             self.call_read_only(&order).await
@@ -70,11 +72,24 @@ impl Bridge {
         if builtins::is_builtin(&call.tool) {
             return Ok(if_unsent);
         }
-        if self.catalog.table().tools.get(&call.tool).is_some_and(|tool| tool.is_read_only) {
+        if self.find(caller, self.catalog.table(), &call.tool).await?.is_some_and(|tool| tool.is_read_only) {
             self.claims.withdraw(caller, call);
             return Ok(if_unsent);
         }
         self.claims.close(caller, call, if_unsent).await
+    }
+
+    /// The tools as `caller` has them, once the servers have had a brief chance to connect.
+    pub async fn warm_table(&self, caller: &Caller) -> Result<Arc<Table>, Status> {
+        Ok(self.accounts.table(caller, self.catalog.warm_table().await).await?)
+    }
+
+    async fn find(&self, caller: &Caller, shared: Arc<Table>, name: &str) -> Result<Option<Arc<Tool>>, Status> {
+        Ok(match shared.tools.get(name) {
+            // A call of `connect_account` ends after the account's own list has replaced it.
+            Some(tool) if tool.kind == Kind::Connect || !tool.upstream.uses_accounts() => Some(tool.clone()),
+            _ => self.accounts.table(caller, shared).await?.tools.get(name).cloned(),
+        })
     }
 
     /// For `Agent` and `Skill`, which the orchestrator runs itself.
@@ -94,6 +109,9 @@ impl Bridge {
         let result = match self.check(order).await? {
             Gate::Ask(outcome) => return Ok(outcome),
             Gate::Stop(_, result) => result,
+            Gate::Go(_, ready, _) if ready.tool.kind == Kind::Connect => {
+                Box::pin(self.tools_gained(caller, call, &ready.tool.upstream.name)).await?
+            }
             Gate::Go(verdict, ready, _) => match ready.send(caller, call, std::future::ready(true)).await {
                 Sent::Ended(result) => result,
                 Sent::Asks(question) => return Ok(Outcome::Question(question)),
@@ -198,11 +216,15 @@ impl Bridge {
             Ok(pass) => Some(pass),
             Err(refusal) => return Ok(Gate::Stop(verdict, send::turned_away(tool, &refusal))),
         };
-        let line = match tool.upstream.line_for(caller).await {
+        let line = match self.accounts.line(&tool.upstream, caller).await {
             Ok(line) => line,
-            Err(NoLine::Busy) => return Err(unavailable("every session of the tool's server is in use")),
-            // This replica's own end is no news about the server.
-            Err(NoLine::Stopping) => return Err(unavailable("this replica is stopping")),
+            Err(NoLine::Undecided(status)) => return Err(status),
+            Err(NoLine::Challenged(challenge)) => {
+                return Ok(match Box::pin(self.accounts.ask(&tool.upstream, caller, &challenge, &order.round)).await {
+                    Ok(question) => Gate::Ask(Outcome::Question(question)),
+                    Err(result) => Gate::Stop(verdict, result),
+                });
+            }
             Err(NoLine::Down) => return Ok(Gate::Stop(verdict, send::unreachable(tool))),
         };
         // Last, because connecting can take a while.
@@ -219,7 +241,8 @@ impl Bridge {
         });
         let rewritten = vetted.new_input.map(|input| Box::new(Call { input, ..call.clone() }));
         let (tool, round, reporter) = (tool.clone(), order.round.clone(), order.reporter.clone());
-        let ready = Ready { tool, arguments: vetted.arguments, round, line, pass, reporter, aftermath };
+        let accounts = self.accounts.clone();
+        let ready = Ready { tool, accounts, arguments: vetted.arguments, round, line, pass, reporter, aftermath };
         Ok(Gate::Go(verdict, Box::new(ready), rewritten))
     }
 }

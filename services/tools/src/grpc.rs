@@ -6,18 +6,21 @@ use crate::hooks;
 use crate::listing;
 use crate::result;
 use crate::store::Key;
-use caravan_chassis::grpc::caller;
 use caravan_chassis::grpc::status::{forbidden, invalid, not_found, refuse};
+use caravan_chassis::grpc::{caller, detached};
 use caravan_chassis::page::Page;
 use caravan_project::{AGENT_TOOL, SKILL_TOOL};
 use caravan_proto::common::{CallStatus, Caller, Role};
 use caravan_proto::tools::bridge_service_server::BridgeService;
 use caravan_proto::tools::tool_service_server::ToolService;
 use caravan_proto::tools::{
-    Call, CallToolRequest, CallToolResponse, CloseCallRequest, CloseCallResponse, GetPromptRequest, GetPromptResponse,
-    GetToolsetRequest, GetToolsetResponse, ListCallsRequest, ListCallsResponse, ListSkillsRequest, ListSkillsResponse,
-    ListToolsRequest, ListToolsResponse, Progress, ReadResultRequest, ReadResultResponse, ResolveCallRequest,
-    ResolveCallResponse, RunHooksRequest, RunHooksResponse, VetCallRequest, VetCallResponse, vet_call_response,
+    BeginConnectingRequest, BeginConnectingResponse, Call, CallToolRequest, CallToolResponse, CloseCallRequest,
+    CloseCallResponse, DisconnectAccountRequest, DisconnectAccountResponse, FinishConnectingRequest,
+    FinishConnectingResponse, GetPromptRequest, GetPromptResponse, GetToolsetRequest, GetToolsetResponse,
+    ListAccountsRequest, ListAccountsResponse, ListCallsRequest, ListCallsResponse, ListSkillsRequest,
+    ListSkillsResponse, ListToolsRequest, ListToolsResponse, Progress, ReadResultRequest, ReadResultResponse,
+    ResolveCallRequest, ResolveCallResponse, RunHooksRequest, RunHooksResponse, VetCallRequest, VetCallResponse,
+    vet_call_response,
 };
 use caravan_proto::unix_ms;
 use futures::stream::{self, BoxStream};
@@ -52,7 +55,7 @@ impl BridgeService for Mesh {
 
     async fn get_toolset(&self, request: Request<GetToolsetRequest>) -> Answer<GetToolsetResponse> {
         let request = request.into_inner();
-        let table = self.catalog.warm_table().await;
+        let table = self.warm_table(&request.caller.unwrap_or_default()).await?;
         let toolset = table.toolset(&request.agent, &request.ancestors).ok_or_else(|| not_found("agent"))?;
         Ok(Response::new(if toolset.version == request.known_version {
             GetToolsetResponse { version: request.known_version, tools: Vec::new() }
@@ -132,7 +135,7 @@ fn keyed(call: Option<&Call>) -> Result<(&Caller, &Call), Status> {
 impl ToolService for Bridge {
     async fn list_tools(&self, request: Request<ListToolsRequest>) -> Answer<ListToolsResponse> {
         let (caller, request) = caller(request)?;
-        let table = self.catalog.warm_table().await;
+        let table = self.warm_table(&caller).await?;
         let (items, next_page_token) = listing::tools(&table, &caller, &request)?;
         let mut servers = self.catalog.servers();
         if caller.role() < Role::Admin {
@@ -143,7 +146,7 @@ impl ToolService for Bridge {
 
     async fn list_skills(&self, request: Request<ListSkillsRequest>) -> Answer<ListSkillsResponse> {
         let (caller, request) = caller(request)?;
-        listing::skills(&*self.catalog.warm_table().await, &caller, &request).map(Response::new)
+        listing::skills(&*self.warm_table(&caller).await?, &caller, &request).map(Response::new)
     }
 
     async fn read_result(&self, request: Request<ReadResultRequest>) -> Answer<ReadResultResponse> {
@@ -191,6 +194,31 @@ impl ToolService for Bridge {
             return Err(refuse(Code::Aborted, "CALL_NOT_UNKNOWN", "only a call that is `unknown` can be resolved"));
         }
         Ok(Response::new(ResolveCallResponse { call: Some(call) }))
+    }
+
+    async fn list_accounts(&self, request: Request<ListAccountsRequest>) -> Answer<ListAccountsResponse> {
+        let items = self.accounts.list(&caller(request)?.0).await?;
+        Ok(Response::new(ListAccountsResponse { items, next_page_token: String::new() }))
+    }
+
+    async fn begin_connecting(&self, request: Request<BeginConnectingRequest>) -> Answer<BeginConnectingResponse> {
+        let (caller, request) = caller(request)?;
+        Ok(Response::new(BeginConnectingResponse { url: self.accounts.begin(&caller, &request.server).await? }))
+    }
+
+    async fn finish_connecting(&self, request: Request<FinishConnectingRequest>) -> Answer<FinishConnectingResponse> {
+        let (caller, grant) = caller(request)?;
+        let server = detached(self.accounts.clone().finish(caller, grant)).await?;
+        Ok(Response::new(FinishConnectingResponse { server }))
+    }
+
+    async fn disconnect_account(
+        &self,
+        request: Request<DisconnectAccountRequest>,
+    ) -> Answer<DisconnectAccountResponse> {
+        let (caller, request) = caller(request)?;
+        self.accounts.disconnect(&caller, &request.server).await?;
+        Ok(Response::new(DisconnectAccountResponse {}))
     }
 }
 

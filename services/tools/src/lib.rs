@@ -1,6 +1,7 @@
 //! The tools service: the bridge to MCP servers, the permission rules, hooks, and the claims that keep a side effect from
 //! happening twice. It knows nothing of models or prompts.
 
+mod accounts;
 mod bridge;
 mod builtins;
 mod catalog;
@@ -9,6 +10,7 @@ mod grpc;
 mod hooks;
 mod listing;
 mod mcp;
+mod oauth;
 mod policy;
 mod prompts;
 mod result;
@@ -19,6 +21,7 @@ mod survey;
 mod tasks;
 mod vetting;
 
+pub use accounts::{PUBLIC_URL, TOKEN_KEY};
 pub use policy::Ruling;
 pub use store::SCHEMA;
 pub use survey::{ServerSurvey, ToolSurvey, survey};
@@ -53,9 +56,11 @@ pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Current, en
     let (tasks, store) = (Tasks::default(), Store::new(db.clone()));
     let dialer = Arc::new(mcp::Dialer::new(environment, project.get().root.clone()));
     let launcher = hooks::Launcher::new(dialer.clone(), &tasks);
-    let catalog = Catalog::start(project, dialer, &store, &tasks);
+    let catalog = Catalog::start(project, dialer.clone(), &store, &tasks);
+    let accounts = accounts::Accounts::new(catalog.clone(), store.clone(), dialer.environment(), &tasks);
     let claims = Claims::start(store.clone(), &tasks);
-    let bridge = Arc::new(Bridge { catalog, launcher, store, claims: claims.clone(), brake: Brake::new(peers) });
+    let bridge =
+        Arc::new(Bridge { catalog, accounts, launcher, store, claims: claims.clone(), brake: Brake::new(peers) });
     server
         .add(
             Access::Mesh,

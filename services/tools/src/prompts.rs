@@ -2,7 +2,7 @@
 
 use crate::bridge::Bridge;
 use crate::catalog::Tool;
-use crate::mcp::{Failure, Heard, Replies, Request};
+use crate::mcp::{Failure, Heard, NoLine, Replies, Request};
 use crate::{policy, result, send};
 use caravan_chassis::grpc::status::{invalid, refuse};
 use caravan_proto::common::Caller;
@@ -46,7 +46,7 @@ impl Bridge {
     pub async fn prompt(&self, caller: &Caller, agent: &str, message: &str) -> Result<GetPromptResponse, Status> {
         let message = message.trim_start().trim_start_matches('/');
         let (name, typed) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
-        let table = self.catalog.table_for(name).await;
+        let table = self.accounts.table(caller, self.catalog.table_for(name).await).await?;
         let agent = table.project.agent(agent).filter(|agent| agent.is_open_to(caller));
         let is_shown = |prompt: &&_| agent.is_some_and(|agent| policy::shows(&table.project, agent, prompt));
         let Some(prompt) = table.prompts.get(name).map(AsRef::as_ref).filter(is_shown) else {
@@ -60,7 +60,10 @@ impl Bridge {
         let request = Request { kind: prompt.kind, name: &prompt.server_tool, arguments, meta, reporter: None };
         let ask = async {
             let _pass = prompt.upstream.throttle.admit(TIMEOUT).await.map_err(|_| failed("it is overloaded"))?;
-            let line = prompt.upstream.line_for(caller).await.map_err(|_| failed("it cannot be reached now"))?;
+            let line = self.accounts.line(&prompt.upstream, caller).await.map_err(|why| match why {
+                NoLine::Challenged(_) => failed("the user must connect their account there first"),
+                _ => failed("it cannot be reached now"),
+            })?;
             line.call(&request, &Replies::default()).await.map_err(|failure| failed(&failure.to_string()))
         };
         let heard = timeout(TIMEOUT, ask).await.map_err(|_| failed(&Failure::timed_out(TIMEOUT).to_string()))??;

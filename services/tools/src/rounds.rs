@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use std::collections::VecDeque;
 
 pub const MAX_QUESTIONS: u32 = 30;
+const MAX_CONNECTS: u8 = 3;
 const MAX_STATE_BYTES: usize = 256 << 10;
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
 
@@ -27,6 +28,8 @@ pub struct Round {
     /// For that server.
     #[serde(skip)]
     pub live_answer: Option<Value>,
+    /// How often the user has been asked to connect an account for this round.
+    connects: u8,
 }
 
 /// How many of the call's questions have been answered.
@@ -69,6 +72,15 @@ impl Round {
     /// The question of a server that is waiting in mid-call.
     pub fn ask_live(request: Value) -> Result<Question, &'static str> {
         Self { open: [(None, request)].into(), is_live: true, ..Self::default() }.begin()
+    }
+
+    /// Asks the user to visit `url`, and keeps this round to be sent after that.
+    pub fn ask_to_connect(&self, message: &str, url: &str) -> Result<Question, &'static str> {
+        if self.connects >= MAX_CONNECTS {
+            return Err("the user was asked three times, and the server still refuses");
+        }
+        let open = [(None, json!({"mode": "url", "message": message, "url": url}))].into();
+        Self { open, replies: self.replies.clone(), connects: self.connects + 1, ..Self::default() }.begin()
     }
 
     fn begin(self) -> Result<Question, &'static str> {

@@ -1,8 +1,9 @@
 //! Sends one permitted call to its server, and says what came of it.
 
+use crate::accounts::Accounts;
 use crate::catalog::Tool;
 use crate::hooks::Aftermath;
-use crate::mcp::{Asked, Exchange, Failure, Heard, Line, Pass, Refusal, Reporter, Request};
+use crate::mcp::{Asked, Exchange, Failure, Heard, Line, NoLine, Pass, Refusal, Reporter, Request};
 use crate::result;
 use crate::rounds::{self, MAX_QUESTIONS, Round};
 use caravan_chassis::{now_ms, telemetry};
@@ -24,6 +25,7 @@ pub struct Ready {
     pub tool: Arc<Tool>,
     pub arguments: Map<String, Value>,
     pub round: Round,
+    pub accounts: Arc<Accounts>,
     pub line: Line,
     /// Given up once the server has answered or asked.
     pub pass: Option<Pass>,
@@ -85,18 +87,34 @@ impl Ready {
         call: &Call,
         is_wanted: impl Future<Output = bool>,
     ) -> Result<Heard, Failure> {
-        let Self { tool, arguments, round, line, reporter, .. } = self;
+        let Self { tool, arguments, round, accounts, line, reporter, .. } = self;
         let (meta, reporter) = (meta(caller, call), Some(&*reporter));
         let request = Request { kind: tool.kind, name: &tool.server_tool, arguments, meta, reporter };
         let first = match line.call(&request, &round.replies).await {
-            Err(failure) if failure.is_connection_fault() => failure,
+            Err(failure) => failure,
             heard => return heard,
         };
-        tool.upstream.doubt();
-        if first.may_have_run() && !tool.may_repeat() {
-            return Err(first);
-        }
-        let Ok(new_line) = tool.upstream.line_for(caller).await else { return Err(first) };
+        let new_line = match &first {
+            Failure::Challenged(challenge) if tool.upstream.oauth.is_some() => {
+                let refused = line.token_version.clone();
+                match Box::pin(accounts.line_after(&tool.upstream, caller, refused, challenge.clone())).await {
+                    Ok(line) => line,
+                    Err(NoLine::Challenged(challenge)) => return Err(Failure::Challenged(challenge)),
+                    Err(_) => {
+                        return Err(Failure::Refused("the user's token could not be renewed just now".to_owned()));
+                    }
+                }
+            }
+            _ if first.is_connection_fault() => {
+                tool.upstream.doubt();
+                if first.may_have_run() && !tool.may_repeat() {
+                    return Err(first);
+                }
+                let Ok(line) = Box::pin(accounts.line(&tool.upstream, caller)).await else { return Err(first) };
+                line
+            }
+            _ => return Err(first),
+        };
         if !is_wanted.await {
             return Err(first);
         }
@@ -127,6 +145,10 @@ impl Ready {
                 }
                 Err(why) => Err(Failure::Unanswered(why.to_owned())),
             },
+            Err(Failure::Challenged(challenge)) if self.tool.upstream.oauth.is_some() => {
+                let asked = Box::pin(self.accounts.ask(&self.tool.upstream, caller, &challenge, &self.round)).await;
+                return asked.map_or_else(Sent::Ended, Sent::Asks);
+            }
             Err(failure) => Err(failure),
         };
         let (mut result, error_type) = match answer {
@@ -217,7 +239,7 @@ pub fn unreachable(tool: &Tool) -> CallResult {
 fn error_type(failure: &Failure) -> &'static str {
     match failure {
         Failure::Unreachable(_) => "unreachable",
-        Failure::Refused(_) => "refused",
+        Failure::Refused(_) | Failure::Challenged(_) => "refused",
         Failure::Broken(_) => "connection_broken",
         Failure::Unanswered(_) => "unanswered",
     }

@@ -8,6 +8,7 @@ pub use search::Terms;
 
 use crate::bridge::Bridge;
 use crate::catalog::Tool;
+use crate::mcp::Kind;
 use crate::result;
 use caravan_project::Project;
 use caravan_proto::common::{CallStatus, Caller, ToolDefinition};
@@ -23,6 +24,8 @@ const CALL: &str = "CallTool";
 const READ_RESULT: &str = "ReadResult";
 /// Some providers take no more than 128, and the orchestrator adds its own.
 const MAX_LOADED_TOOLS: usize = 100;
+/// How many of a new account's tools are defined at once.
+const MAX_GAINED: usize = 15;
 /// For the names of tools in the description of the search, shared between the servers.
 const SAMPLES_BYTES: usize = 3000;
 
@@ -36,7 +39,8 @@ pub fn definitions(project: &Project, tools: &[&Tool]) -> Vec<ToolDefinition> {
     let fit = tools.len() <= MAX_LOADED_TOOLS && bytes <= project.settings.tools.search_above_bytes;
     let (loaded, deferred): (Vec<&Tool>, Vec<_>) = tools.iter().partition(|tool| fit || tool.upstream.is_always_loaded);
     let mut definitions: Vec<_> = loaded.iter().map(|tool| tool.definition.clone()).collect();
-    if !deferred.is_empty() {
+    // The tools of an account that is connected in mid-run are reached in the same way.
+    if !deferred.is_empty() || tools.iter().any(|tool| tool.kind == Kind::Connect) {
         let description = format!(
             "Finds more tools, and returns their definitions. Search before you say that something cannot be done. \
              Then call what you found through `{CALL}`.{}",
@@ -78,10 +82,22 @@ fn servers(tools: &[&Tool]) -> String {
 }
 
 impl Bridge {
+    /// The result of a server's `connect_account`, once the account is connected.
+    pub async fn tools_gained(&self, caller: &Caller, call: &Call, server: &str) -> Result<CallResult, Status> {
+        let table = self.warm_table(caller).await?;
+        let mut tools = search::usable(&table, caller, call);
+        tools.retain(|tool| tool.upstream.name == server && tool.kind != Kind::Connect);
+        let text = match tools.len() {
+            0 => "It gives this agent no tools.".to_owned(),
+            _ => search::describe(&tools, MAX_GAINED, call),
+        };
+        Ok(result::with_text(CallStatus::Ok, format!("The account is connected. {text}")))
+    }
+
     pub async fn call_builtin(&self, caller: &Caller, call: &Call) -> Result<CallResult, Status> {
         let input: Value = serde_json::from_str(&call.input).unwrap_or_default();
         let answer = match call.tool.as_str() {
-            SEARCH => search::answer(&*self.catalog.warm_table().await, caller, call, &input),
+            SEARCH => search::answer(&*self.warm_table(caller).await?, caller, call, &input),
             _ => paging::answer(&self.store, caller, call, &input).await?,
         };
         Ok(match answer {

@@ -107,7 +107,7 @@ pub(super) fn answer(table: &Table, caller: &Caller, call: &Call, input: &Value)
 }
 
 /// The tools that the agent of `call` may know of now.
-pub fn usable<'a>(table: &'a Table, caller: &Caller, call: &Call) -> Vec<&'a Tool> {
+pub(super) fn usable<'a>(table: &'a Table, caller: &Caller, call: &Call) -> Vec<&'a Tool> {
     let (project, mut tools) = (&table.project, table.shown(&call.agent, &call.ancestors));
     let is_open = project.agent(call.ancestors.first().unwrap_or(&call.agent)).is_some_and(|it| it.is_open_to(caller));
     let skills: Vec<_> = call.skills.iter().filter_map(|name| project.skill(name)).collect();
@@ -116,7 +116,7 @@ pub fn usable<'a>(table: &'a Table, caller: &Caller, call: &Call) -> Vec<&'a Too
 }
 
 /// Whole definitions of the first tools, as far as the result has room, and the names of the next.
-pub fn describe(tools: &[&Tool], max_defined: usize, call: &Call) -> String {
+pub(super) fn describe(tools: &[&Tool], max_defined: usize, call: &Call) -> String {
     let mut text = format!("Call these through `{CALL}`.");
     let mut defined = 0;
     for definition in tools.iter().take(max_defined).map(|tool| &tool.definition) {

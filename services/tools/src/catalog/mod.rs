@@ -25,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 /// Counted from when a server is added, so that one which hangs delays only the first runs.
 const FIRST_CONNECTIONS_WAIT: Duration = Duration::from_secs(5);
+const ACCOUNTS_EVERY: Duration = Duration::from_secs(30);
 const RECALL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Catalog {
@@ -114,7 +115,9 @@ impl Catalog {
         let (catalog, followed) = (self.clone(), source.clone());
         self.tasks.spawn(async move {
             let follow = followed.upstream.supervise(|definitions| catalog.take_listed(&followed, definitions));
-            let work = async { tokio::join!(follow, catalog.remember(&followed)) };
+            let work = async {
+                tokio::join!(follow, catalog.remember(&followed), catalog.learn_of_accounts(&followed.upstream))
+            };
             followed.retired.run_until_cancelled(Box::pin(work)).await;
         });
         source
@@ -148,6 +151,10 @@ impl Catalog {
         self.table()
     }
 
+    pub fn upstreams(self: &Arc<Self>, is_wanted: impl Fn(&Upstream) -> bool) -> Vec<Arc<Upstream>> {
+        self.sources().iter().map(|source| &source.upstream).filter(|it| is_wanted(it)).cloned().collect()
+    }
+
     pub fn servers(self: &Arc<Self>) -> Vec<Server> {
         self.sources().iter().map(|source| source.upstream.health()).collect()
     }
@@ -168,6 +175,17 @@ impl Catalog {
             let mut listings = state.table.listings.clone();
             listings.insert(source.upstream.name.clone(), listing);
             state.table = Arc::new(Table::new(state.table.project.clone(), listings));
+        }
+    }
+
+    /// A server that lists its tools to anybody may have asked for an account only on another replica.
+    async fn learn_of_accounts(&self, upstream: &Upstream) {
+        let Some(fingerprint) = upstream.fingerprint().filter(|_| upstream.oauth.is_some()) else { return };
+        while !upstream.uses_accounts() {
+            match self.store.has_accounts(&upstream.name, fingerprint).await {
+                Ok(true) => upstream.note_accounts(),
+                _ => sleep(ACCOUNTS_EVERY).await,
+            }
         }
     }
 

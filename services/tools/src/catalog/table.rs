@@ -6,12 +6,18 @@ use crate::{builtins, policy};
 use caravan_chassis::ids;
 use caravan_project::{Agent, Project};
 use caravan_proto::tools::{GetToolsetResponse, SetAsideTool};
+use parking_lot::Mutex;
 use prost::Message;
 use serde_json::Value;
 use std::borrow::Cow;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+
+const MAX_VARIANTS: usize = 256;
+
+/// A server, and the hash of what it listed to one user.
+type OwnList = (String, String);
 
 /// One server's tools, vetted.
 #[derive(Default)]
@@ -32,6 +38,8 @@ pub struct Table {
     toolsets: HashMap<String, GetToolsetResponse>,
     /// By server.
     pub(super) listings: BTreeMap<String, Arc<Listing>>,
+    /// This table as users with accounts have it. Those who were listed the same share one.
+    variants: Mutex<HashMap<Vec<OwnList>, Arc<Table>>>,
 }
 
 impl Listing {
@@ -71,8 +79,25 @@ impl Table {
                 }),
             }
         }
-        let mut table = Self { project, tools, prompts, set_aside, toolsets: HashMap::new(), listings };
+        let mut table =
+            Self { project, tools, prompts, set_aside, toolsets: HashMap::new(), listings, variants: Mutex::default() };
         table.toolsets = table.project.agents.keys().map(|name| (name.clone(), table.work_out(name, &[]))).collect();
+        table
+    }
+
+    pub fn known_variant(self: &Arc<Self>, lists: &[OwnList]) -> Option<Arc<Self>> {
+        if lists.is_empty() { Some(self.clone()) } else { self.variants.lock().get(lists).cloned() }
+    }
+
+    /// With one user's own listings in place of the shared ones.
+    pub fn variant(&self, own: Vec<(OwnList, Listing)>) -> Arc<Self> {
+        let (lists, mut listings) = (own.iter().map(|(list, _)| list.clone()).collect(), self.listings.clone());
+        listings.extend(own.into_iter().map(|((server, _), listing)| (server, Arc::new(listing))));
+        let (table, mut variants) = (Arc::new(Self::new(self.project.clone(), listings)), self.variants.lock());
+        if variants.len() >= MAX_VARIANTS {
+            variants.clear();
+        }
+        variants.insert(lists, table.clone());
         table
     }
 

@@ -83,7 +83,11 @@ impl Tool {
 
     /// By the agent's tool lists alone.
     pub fn is_open_to(&self, agent: &Agent) -> bool {
-        agent.may_use(self.real_name())
+        if self.kind == Kind::Connect {
+            agent.may_use_server_of(self.real_name())
+        } else {
+            agent.may_use(self.real_name())
+        }
     }
 
     /// How structured content misses the output schema, if it does.

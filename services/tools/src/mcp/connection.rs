@@ -1,20 +1,25 @@
 //! One open connection to a server, of either protocol era. It closes when its last user lets go of it.
 
 use super::Failure;
+use super::bearer::Bearer;
 use super::endpoint::{Endpoint, Route};
 use super::handler::Handler;
 use super::process::{Exit, Process};
 use crate::tasks::Tasks;
+use futures::FutureExt;
+use parking_lot::Mutex;
 use rmcp::model::{ProtocolVersion, ServerCapabilities, SubscriptionFilter};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{Peer, RoleClient, ServiceError};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 /// Long enough for `npx` or `uvx` to fetch a server.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+/// Listing again doubles as the health check, and finds changes that the server did not announce.
+pub const LIST_EVERY: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -28,7 +33,14 @@ pub enum Era {
 /// Whose calls a connection carries.
 pub enum Users {
     All,
-    One,
+    /// With their token, if they have an account.
+    One(Bearer),
+}
+
+impl Users {
+    fn bearer(&self) -> Bearer {
+        if let Self::One(bearer) = self { bearer.clone() } else { Bearer::default() }
+    }
 }
 
 pub struct Connection {
@@ -36,6 +48,9 @@ pub struct Connection {
     endpoint: Arc<Endpoint>,
     pub(super) peer: Peer<RoleClient>,
     pub(super) handler: Arc<Handler>,
+    bearer: Bearer,
+    /// Only for an account's connection, which nobody supervises.
+    listed_at: Mutex<Option<Instant>>,
     closed: CancellationToken,
 }
 
@@ -52,7 +67,7 @@ impl Connection {
             }
         };
         let opened = timeout(CONNECT_TIMEOUT, attempts).await.map_err(|_| Failure::timed_out(CONNECT_TIMEOUT))?;
-        opened.map_err(|failure| failure.map_text(|text| endpoint.redact(text)))
+        opened.map_err(|failure| failure.map_text(|text| redact(endpoint, &users.bearer(), text)))
     }
 
     async fn open_once(endpoint: &Arc<Endpoint>, era: Era, users: &Users, tasks: &Tasks) -> Result<Self, Failure> {
@@ -61,6 +76,7 @@ impl Connection {
             return Err(Failure::Unreachable("Caravan is stopping".to_owned()));
         }
         let handler = Arc::new(Handler::new(!matches!(users, Users::All)));
+        let bearer = users.bearer();
         let lifecycle = match era {
             Era::Legacy => ClientLifecycleMode::Initialize,
             Era::Unknown => {
@@ -68,7 +84,9 @@ impl Connection {
             }
         };
         let (service, process) = match &endpoint.route {
-            Route::Http(address) => (handler.serve_with_lifecycle(address.transport(), lifecycle).await?, None),
+            Route::Http(address) => {
+                (handler.serve_with_lifecycle(address.transport(bearer.clone()), lifecycle).await?, None)
+            }
             Route::Stdio(program) => {
                 let (process, pipes) = program.spawn(endpoint.clone())?;
                 match handler.serve_with_lifecycle(pipes, lifecycle).await {
@@ -80,7 +98,7 @@ impl Connection {
         let (peer, handler) = (service.peer().clone(), service.service().clone());
         let version = peer.peer_info().ok_or_else(Failure::unreadable)?.protocol_version.clone();
         tasks.spawn_with_cleanup(own(service, process, closed.clone()));
-        Ok(Self { version, endpoint: endpoint.clone(), peer, handler, closed })
+        Ok(Self { version, endpoint: endpoint.clone(), peer, handler, bearer, listed_at: Mutex::default(), closed })
     }
 
     /// Whether the server may remember one call in the next.
@@ -105,6 +123,15 @@ impl Connection {
         self.handler.lists_changed.notified().await;
     }
 
+    pub fn is_listing_due(&self) -> bool {
+        self.lists_changed().now_or_never().is_some()
+            || self.listed_at.lock().is_none_or(|at| at.elapsed() > LIST_EVERY)
+    }
+
+    pub fn note_listed(&self) {
+        *self.listed_at.lock() = Some(Instant::now());
+    }
+
     pub(super) fn capabilities(&self) -> ServerCapabilities {
         self.peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default()
     }
@@ -127,7 +154,7 @@ impl Connection {
     }
 
     pub(super) fn failure(&self, error: ServiceError) -> Failure {
-        let failure = Failure::from(error).map_text(|text| self.endpoint.redact(text));
+        let failure = Failure::from(error).map_text(|text| redact(&self.endpoint, &self.bearer, text));
         // A pipe never mends, and a retry must not be handed this one.
         if self.endpoint.is_stdio() && failure.is_connection_fault() {
             self.closed.cancel();
@@ -140,6 +167,10 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.closed.cancel();
     }
+}
+
+fn redact(endpoint: &Endpoint, bearer: &Bearer, text: &str) -> String {
+    endpoint.redact(&bearer.get().map_or_else(|| text.to_owned(), |token| text.replace(&token, "[hidden]")))
 }
 
 /// Holds the session and the process until either side is done with them.

@@ -1,6 +1,7 @@
 //! How one server is reached: the command or the address, and the secrets that must not be repeated.
 
 use super::Failure;
+use super::bearer::{Bearer, Client};
 use super::process::Process;
 use caravan_chassis::{http_client, ids, prefix};
 use caravan_project::{Environment, ServerEntry, Transport};
@@ -140,6 +141,13 @@ impl Endpoint {
         prefix(&text, MAX_QUOTE_BYTES).to_owned()
     }
 
+    /// The address, unless the entry brings a credential that a user's token would displace.
+    pub fn url_for_accounts(&self) -> Option<reqwest::Url> {
+        let Route::Http(address) = &self.route else { return None };
+        let url = reqwest::Url::parse(&address.config.uri).ok().filter(|url| url.username().is_empty());
+        url.filter(|_| !address.config.custom_headers.contains_key(&http::header::AUTHORIZATION))
+    }
+
     pub fn is_stdio(&self) -> bool {
         matches!(self.route, Route::Stdio(_))
     }
@@ -173,7 +181,7 @@ impl Address {
         self.client.post(&*self.config.uri).headers(self.config.custom_headers.clone().into_iter().collect())
     }
 
-    pub fn transport(&self) -> StreamableHttpClientTransport<reqwest::Client> {
-        StreamableHttpClientTransport::with_client(self.client.clone(), self.config.clone())
+    pub fn transport(&self, bearer: Bearer) -> StreamableHttpClientTransport<Client> {
+        StreamableHttpClientTransport::with_client(Client { http: self.client.clone(), bearer }, self.config.clone())
     }
 }

@@ -66,6 +66,7 @@ impl Request<'_> {
             Kind::Prompt => json!({"name": self.name, "arguments": self.arguments}),
             // Field by field, or a model could write any part of the request.
             Kind::ListResources => self.arguments.get("cursor").map_or(json!({}), |cursor| json!({ "cursor": cursor })),
+            Kind::Connect => json!({}),
             Kind::ReadResource => json!({"uri": self.arguments.get("uri")}),
         };
         params["_meta"] = self.meta.clone().into();
@@ -95,6 +96,9 @@ impl Connection {
                 }
                 // An earlier round did reach the server.
                 Err(Failure::Unreachable(text)) if round > 0 => return Err(Failure::Broken(text)),
+                Err(failure @ Failure::Challenged(_)) if round > 0 => {
+                    return Err(Failure::Refused(failure.to_string()));
+                }
                 heard => return heard,
             }
         }
@@ -171,7 +175,7 @@ fn understand(kind: Kind, result: Value) -> Result<Heard, Failure> {
     let items = |field: &str| result[field].as_array().ok_or_else(Failure::unreadable);
     let text = |text: String| json!({"type": "text", "text": text});
     let content: Vec<Value> = match kind {
-        Kind::Tool => {
+        Kind::Tool | Kind::Connect => {
             let is_plain = |key: &String| ["resultType", "_meta"].contains(&key.as_str());
             let is_empty = result.as_object().is_some_and(|fields| fields.keys().all(is_plain));
             is_empty.then(Vec::new).ok_or_else(Failure::unreadable)?

@@ -2,6 +2,7 @@
 //!
 //! The transport's own messages quote URLs and bodies, which can hold secrets, so none of them is passed on.
 
+use crate::oauth::Challenge;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -22,6 +23,8 @@ pub enum Failure {
     Unreachable(String),
     /// The server answered that it would not, or could not, run it.
     Refused(String),
+    /// The server will not run it without a token, or without a better one.
+    Challenged(Challenge),
     /// The connection broke after it was sent.
     Broken(String),
     /// It was sent, and no answer that can be used came in time.
@@ -50,6 +53,7 @@ impl Failure {
         match self {
             Self::Unreachable(text) => Self::Unreachable(change(&text)),
             Self::Refused(text) => Self::Refused(change(&text)),
+            Self::Challenged(_) => self,
             Self::Broken(text) => Self::Broken(change(&text)),
             Self::Unanswered(text) => Self::Unanswered(change(&text)),
         }
@@ -70,8 +74,11 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unreachable(text) | Self::Refused(text) | Self::Broken(text) | Self::Unanswered(text)) = self;
-        out.write_str(text)
+        out.write_str(match self {
+            Self::Unreachable(text) | Self::Refused(text) | Self::Broken(text) | Self::Unanswered(text) => text,
+            Self::Challenged(challenge) if challenge.wants_more_scope => "it answered HTTP 403",
+            Self::Challenged(_) => "it answered HTTP 401",
+        })
     }
 }
 
@@ -116,8 +123,11 @@ impl From<DynamicTransportError> for Failure {
                 Self::Unreachable("its session expired and could not be renewed".to_owned())
             }
             Http::ReservedHeaderConflict(name) => Self::Refused(format!("its entry may not set the header `{name}`")),
-            Http::AuthRequired(_) => by_status(401),
-            Http::InsufficientScope(_) => by_status(403),
+            Http::AuthRequired(error) => Self::Challenged(Challenge::parse(&error.www_authenticate_header)),
+            Http::InsufficientScope(error) => match Challenge::parse(&error.www_authenticate_header) {
+                challenge if challenge.wants_more_scope => Self::Challenged(challenge),
+                _ => by_status(403),
+            },
             Http::HttpStatus(error) => by_status(error.status),
             Http::UnexpectedServerResponse(text) => {
                 let status = text.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse().ok());
@@ -131,6 +141,9 @@ impl From<DynamicTransportError> for Failure {
 }
 
 fn by_status(status: u16) -> Failure {
+    if status == 401 {
+        return Failure::Challenged(Challenge::default());
+    }
     let text = format!("it answered HTTP {status}");
     // A 5xx may come from a proxy that gave up on a server which is still at work.
     if (300..500).contains(&status) { Failure::Refused(text) } else { Failure::Broken(text) }

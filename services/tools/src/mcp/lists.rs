@@ -30,9 +30,13 @@ pub enum Kind {
     Prompt,
     ListResources,
     ReadResource,
+    /// Stands for all the tools of a server that lists them only to a user with an account. The bridge answers it.
+    Connect,
 }
 
 impl Kind {
+    pub const CONNECT_TOOL: &str = "connect_account";
+
     pub fn of(definition: &Value) -> Self {
         Self::deserialize(&definition[KIND_KEY]).unwrap_or_default()
     }
@@ -41,6 +45,7 @@ impl Kind {
         match self {
             Self::Tool => "tools/call",
             Self::Prompt => "prompts/get",
+            Self::Connect => "tools/list",
             Self::ListResources => "resources/list",
             Self::ReadResource => "resources/read",
         }
@@ -95,6 +100,12 @@ impl Connection {
         }
         Err(Failure::Unanswered(format!("its list of {field} has no end")))
     }
+}
+
+pub(super) fn connect_tool(server: &str) -> Value {
+    let description =
+        format!("Asks the user to connect their account at `{server}`, and returns the tools that it gives.");
+    Kind::Connect.define(Kind::CONNECT_TOOL, &description, json!({}), &[])
 }
 
 /// Many servers declare resources and have none.

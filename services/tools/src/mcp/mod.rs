@@ -1,5 +1,6 @@
 //! The client side of MCP: one supervised [`Upstream`] for each server of the project.
 
+mod bearer;
 mod connection;
 mod endpoint;
 mod exchange;
@@ -19,4 +20,4 @@ pub use lists::Kind;
 pub use process::Process;
 pub use sessions::Line;
 pub use throttle::{Pass, Refusal};
-pub use upstream::{NoLine, Upstream};
+pub use upstream::{Credential, NoLine, Upstream};

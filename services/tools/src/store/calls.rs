@@ -239,6 +239,6 @@ impl Store {
 }
 
 pub(super) fn set_unknown(unknown: &CallResult) -> Sql {
-    let sql = Sql::new("UPDATE tool_calls SET was_unknown = 1, status = ?, result = ?");
+    let sql = Sql::new("UPDATE tool_calls SET question = NULL, answer = NULL, was_unknown = 1, status = ?, result = ?");
     sql.bind(unknown.status).bind(unknown.encode_to_vec())
 }

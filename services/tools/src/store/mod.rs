@@ -1,8 +1,10 @@
 //! The service's tables. Each query is written once, for both databases.
 
+mod accounts;
 mod audit;
 mod calls;
 
+pub use accounts::{AccountKey, AccountSummary};
 pub use calls::{Claim, Key, Record, Standing};
 
 use caravan_chassis::db::{Db, DbError, Rows, Schema, Sql};

@@ -3,6 +3,7 @@
 mod audit;
 mod catalog;
 mod claims;
+mod conformance;
 mod connections;
 mod hooks;
 mod inputs;
