@@ -112,3 +112,20 @@ async fn usage_reaches_stripe_once_through_a_lost_answer_and_a_crash() {
     assert_eq!(stripe.total("cus_acme"), billed(&world) * 3 / 2);
     assert!(stripe.requests() > 1 && !world.log().contains(StripeMeter::KEY));
 }
+
+#[tokio::test]
+async fn a_cancelled_attempt_is_a_marked_estimate_and_a_reported_zero_stays_zero() {
+    let world = World::sqlite().await;
+    let caravan = world.up().await;
+    for agent in AGENTS {
+        world.play([endless("So far"), Reply::say("Free.").usage(Bill::default())]);
+        let mut cancelled = caravan.agent(agent).start("go").await;
+        cancelled.until("text").await;
+        caravan.cancel(&cancelled).await;
+        for (run, is_estimate) in [(cancelled.finish().await, true), (caravan.agent(agent).ask("go").await, false)] {
+            let entries = caravan.list(&format!("/v1/billing/ledger?run_id={}", run.run_id())).await;
+            let [entry] = &entries[..] else { panic!("an attempt has one entry: {entries:?}") };
+            assert_eq!((entry["estimated"] == true, nanos(&entry["amount_usd"]) > 0), (is_estimate, is_estimate));
+        }
+    }
+}
