@@ -22,7 +22,7 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Runs until the replica drains. `alone` says that earlier owners are dead, whatever their leases say.
 pub async fn keep(replica: Arc<Replica>, mut alone: bool) {
-    let mut is_failing = false;
+    let (started, mut is_failing) = (Instant::now(), false);
     while !replica.draining.is_cancelled() {
         let max_runs = replica.project.get().settings.limits.max_runs_in_flight.get();
         let request = RenewLeaseRequest {
@@ -37,6 +37,8 @@ pub async fn keep(replica: Arc<Replica>, mut alone: bool) {
                 (alone, is_failing) = (false, false);
                 act_on(&replica, renewed.into_inner());
             }
+            // Its peers may still be starting.
+            Err(_) if replica.renewed_at.lock().is_none() && started.elapsed() < TRUSTED_FOR => {}
             Err(status) if !std::mem::replace(&mut is_failing, true) => {
                 tracing::warn!(error = status.message(), "could not renew the lease");
             }
