@@ -1,6 +1,7 @@
 //! The command line. Doc comments here are the help text.
 
-use crate::terminal::AdminArgs;
+use crate::project::{CheckArgs, InitArgs};
+use crate::terminal::{AdminArgs, EvalArgs};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, ValueEnum};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -24,6 +25,12 @@ pub enum Command {
     Run(RunArgs),
     /// Talk to an agent
     Chat(ChatArgs),
+    /// Write a project to edit
+    Init(InitArgs),
+    /// Say what of a project works, and what is degraded, ignored or wrong
+    Check(CheckArgs),
+    /// Run a project's cases, and report how often they pass
+    Eval(EvalArgs),
     /// Manage a running Caravan
     Admin(AdminArgs),
     /// Run one of the built-in MCP servers

@@ -23,6 +23,8 @@ const STICKY: u32 = 0o1000;
 pub struct DataFolder {
     path: PathBuf,
     pub is_demo: bool,
+    /// Whether it holds the data even if `DATABASE_URL` is set.
+    pub is_apart: bool,
 }
 
 /// How to reach a running `up`. It holds no secret.
@@ -47,7 +49,12 @@ impl DataFolder {
             Some(given) => std::path::absolute(given)?,
             None => etcetera::choose_base_strategy().context("give `--data-dir`")?.data_dir().join("caravan"),
         };
-        Ok(Self { path: if is_demo { root.join("demo") } else { root }, is_demo })
+        Ok(Self { path: if is_demo { root.join("demo") } else { root }, is_demo, is_apart: is_demo })
+    }
+
+    /// For a mesh whose runs must not mix with any others.
+    pub fn scratch(path: &Path, is_demo: bool) -> Self {
+        Self { path: path.to_owned(), is_demo, is_apart: true }
     }
 
     pub fn path(&self) -> &Path {

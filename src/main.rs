@@ -5,6 +5,7 @@ mod cli;
 mod data;
 mod hook;
 mod host;
+mod project;
 mod signals;
 mod terminal;
 
@@ -37,6 +38,9 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(args) => return terminal::run(args).await,
         Command::Chat(args) => return terminal::chat(args).await,
         Command::Hook(hook) => return hook::run(hook),
+        Command::Eval(args) => return terminal::eval(args).await,
+        Command::Check(args) => return project::check(args).await,
+        Command::Init(args) => project::init(args)?,
         Command::Admin(args) => terminal::admin(args).await?,
         Command::Up(args) => host::up(args).await?,
         Command::Serve(args) => host::serve(args).await?,

@@ -14,7 +14,7 @@ use caravan_chassis::tls::{Acceptor, Tls};
 use caravan_chassis::{env_var, http_server};
 use caravan_gateway::Site;
 use caravan_orchestrator::Options;
-use caravan_project::{Current, Environment};
+use caravan_project::{Current, Environment, Folder};
 use caravan_proto::billing::CreateLoginLinkRequest;
 use caravan_sim::Demo;
 use caravan_tools::{PUBLIC_URL, TOKEN_KEY};
@@ -30,6 +30,7 @@ const REAL_SETTINGS: [&str; 6] = ["CARAVAN_MODEL", "ANTHROPIC_", "OPENAI_", "DUF
 pub struct AllInOne {
     pub url: String,
     pub admin_key: String,
+    project: Current,
     site: Site,
     peers: Peers,
     process: Process,
@@ -89,11 +90,11 @@ impl AllInOne {
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
         caravan_conversations::register(&mut server, conversations);
-        process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project, environment));
+        process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment));
         let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
         tokio::spawn(http_server::serve_over(tls, listener, routes));
         let url = settings::local_url(listening);
-        Ok(Self { url, admin_key, site, peers, process, storage, _demo: demo, _telemetry: telemetry })
+        Ok(Self { url, admin_key, project, site, peers, process, storage, _demo: demo, _telemetry: telemetry })
     }
 
     /// Waits until a run can be served.
@@ -128,6 +129,9 @@ pub async fn up(args: UpArgs) -> Result<()> {
     let tls = Tls::of_process()?.acceptor.clone();
     let starting = AllInOne::start(&source, args.listen, tls, &data, Box::new(stderr()));
     let Some(mesh) = signals.unless_stopped(starting).await.transpose()? else { return Ok(()) };
+    if let Folder::Disk(_) = source.folder {
+        tokio::spawn(crate::project::follow(source.folder, mesh.project.clone()));
+    }
     let notice =
         Notice { url: mesh.url.clone(), project: source.name, is_key_stored: env_var(BOOTSTRAP_KEY).is_none() };
     let posted = data.post(&notice);

@@ -8,7 +8,7 @@ mod simulators;
 
 pub use all_in_one::{AllInOne, up};
 pub use serve::serve;
-pub use settings::{ProjectSource, Storage, open};
+pub use settings::{ProjectSource, Storage, built_in_app, open};
 pub use simulators::simulate;
 
 use crate::cli::{DataArgs, McpArgs};

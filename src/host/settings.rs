@@ -2,7 +2,7 @@
 
 use crate::cli::DataArgs;
 use crate::data::{DataFolder, Occupancy};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use caravan_chassis::db::{Db, Location, Schema};
 use caravan_chassis::env_var;
 use caravan_chassis::grpc::{Channel, MeshKey};
@@ -24,7 +24,7 @@ const DEFAULT_APP: &str = "travel";
 pub struct ProjectSource {
     /// A built-in app's name, or a folder's real path.
     pub name: String,
-    folder: Folder,
+    pub folder: Folder,
 }
 
 impl ProjectSource {
@@ -35,16 +35,20 @@ impl ProjectSource {
             return Ok(Self { name: path.display().to_string(), folder: Folder::Disk(path) });
         }
         let name = given.unwrap_or(Path::new(DEFAULT_APP));
-        let Some(app) = APPS.dirs().find(|app| app.path() == name) else {
-            let apps: Vec<_> = APPS.dirs().map(|app| app.path().display().to_string()).collect();
-            bail!("the project `{}` is neither a folder nor a built-in app ({})", name.display(), apps.join(", "));
-        };
+        let app = built_in_app(name).with_context(|| format!("the project `{}` is not a folder", name.display()))?;
         Ok(Self { name: app.path().display().to_string(), folder: Folder::BuiltIn(app) })
     }
 
     pub fn load(&self) -> Result<Project> {
         Ok(Project::load(&self.folder)?)
     }
+}
+
+pub fn built_in_app(name: &Path) -> Result<&'static include_dir::Dir<'static>> {
+    APPS.dirs().find(|app| app.path() == name).with_context(|| {
+        let apps: Vec<_> = APPS.dirs().map(|app| app.path().display().to_string()).collect();
+        format!("there is no built-in app `{}` ({})", name.display(), apps.join(", "))
+    })
 }
 
 pub struct Storage {
@@ -59,7 +63,7 @@ impl Storage {
     }
 
     pub fn of_mesh(data: &DataFolder) -> Result<Self> {
-        let postgres = if data.is_demo { None } else { Self::postgres()? };
+        let postgres = if data.is_apart { None } else { Self::postgres()? };
         postgres.map_or_else(|| Self::sqlite(data), Ok)
     }
 

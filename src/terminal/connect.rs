@@ -17,9 +17,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(30);
 pub fn find(target: &TargetArgs, project: Option<&Path>) -> Result<Option<Api>> {
     if let Some(url) = target.url.clone().or_else(|| env_var("CARAVAN_URL")).filter(|_| !target.demo) {
         ensure!(project.is_none(), "`--project` cannot change the project of the Caravan at `--url` or CARAVAN_URL");
-        // A key from the data folder never goes to an address that the user typed.
-        let key = env_var(API_KEY).context("set CARAVAN_API_KEY to a key of the Caravan at that address")?;
-        return Api::new(&url, key).map(Some);
+        return remote(&url).map(Some);
     }
     let project = project.map(|given| ProjectSource::find(Some(given))).transpose()?;
     let modes: &[bool] = if target.demo { &[true] } else { &[false, true] };
@@ -53,12 +51,23 @@ pub async fn find_or_host(args: &ChatArgs) -> Result<(Api, Option<AllInOne>)> {
     }
     let source = ProjectSource::find(args.project.as_deref())?;
     let data = DataFolder::locate(&args.target.data, args.target.demo)?;
-    data.create()?;
-    let mesh = AllInOne::start(&source, (Ipv4Addr::LOCALHOST, 0).into(), None, &data, Box::new(data.log()?)).await?;
-    let ready = tokio::time::timeout(READY_TIMEOUT, mesh.ready()).await;
-    ready.with_context(|| format!("the mesh did not become ready: its log is in {}", data.path().display()))?;
+    let mesh = host(&source, &data).await?;
     let key = own_key(data.is_demo).unwrap_or_else(|| mesh.admin_key.clone());
     Ok((Api::new(&mesh.url, key)?, Some(mesh)))
+}
+
+/// A key from the data folder never goes to an address that the user typed.
+pub fn remote(url: &str) -> Result<Api> {
+    Api::new(url, env_var(API_KEY).context("set CARAVAN_API_KEY to a key of the Caravan at that address")?)
+}
+
+/// A mesh on a free loopback port, ready.
+pub async fn host(source: &ProjectSource, data: &DataFolder) -> Result<AllInOne> {
+    data.create()?;
+    let mesh = AllInOne::start(source, (Ipv4Addr::LOCALHOST, 0).into(), None, data, Box::new(data.log()?)).await?;
+    let ready = tokio::time::timeout(READY_TIMEOUT, mesh.ready()).await;
+    ready.with_context(|| format!("the mesh did not become ready: its log is in {}", data.path().display()))?;
+    Ok(mesh)
 }
 
 /// The demo has keys of its own, so the user's real one would only be refused there.

@@ -1,8 +1,9 @@
-//! The terminal client: `run`, `chat` and `admin`. It speaks only the public HTTP API.
+//! The terminal client: `run`, `chat`, `eval` and `admin`. It speaks only the public HTTP API.
 
 mod admin;
 mod api;
 mod connect;
+mod eval;
 mod events;
 mod form;
 mod keyboard;
@@ -11,7 +12,8 @@ mod session;
 mod text;
 
 pub use admin::{AdminArgs, admin};
-pub use text::shell_word;
+pub use eval::{EvalArgs, eval};
+pub use text::{inert, shell_word};
 
 use crate::cli::{ChatArgs, RunArgs};
 use crate::signals::Signals;
