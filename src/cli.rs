@@ -33,6 +33,8 @@ pub enum Command {
     Eval(EvalArgs),
     /// Manage a running Caravan
     Admin(AdminArgs),
+    /// Fill the demo with sample trips and usage
+    Seed(DataArgs),
     /// Run one of the built-in MCP servers
     Mcp(McpArgs),
     /// Run one of the built-in hooks, on the event in standard input

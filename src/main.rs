@@ -42,6 +42,7 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check(args) => return project::check(args).await,
         Command::Init(args) => project::init(args)?,
         Command::Admin(args) => terminal::admin(args).await?,
+        Command::Seed(args) => terminal::seed(args).await?,
         Command::Up(args) => host::up(args).await?,
         Command::Serve(args) => host::serve(args).await?,
         Command::Migrate(args) => host::migrate(args).await?,

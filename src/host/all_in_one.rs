@@ -89,7 +89,7 @@ impl AllInOne {
         }
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
-        caravan_conversations::register(&mut server, conversations);
+        caravan_conversations::register(&mut server, conversations, &peers, settings::retention()?);
         process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment));
         let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
         tokio::spawn(http_server::serve_over(tls, listener, routes));

@@ -33,7 +33,8 @@ impl Role {
         match self {
             Self::Gateway => &["orchestrator", "tools", "conversations", "billing"],
             Self::Orchestrator => &["tools", "conversations", "billing"],
-            Self::Tools | Self::Conversations => &["billing"],
+            Self::Tools => &["billing"],
+            Self::Conversations => &["tools", "billing"],
             Self::Billing => &[],
         }
     }
@@ -83,7 +84,12 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
             let db = open(&caravan_tools::SCHEMA)?;
             process.tools = Some(caravan_tools::register(&mut server, db, &peers, project()?, environment));
         }
-        Role::Conversations => caravan_conversations::register(&mut server, open(&caravan_conversations::SCHEMA)?),
+        Role::Conversations => caravan_conversations::register(
+            &mut server,
+            open(&caravan_conversations::SCHEMA)?,
+            &peers,
+            settings::retention()?,
+        ),
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);
             let project = project()?;

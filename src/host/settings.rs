@@ -12,7 +12,9 @@ use include_dir::{Dir, include_dir};
 use reqwest::Url;
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroU16;
 use std::path::Path;
+use std::time::Duration;
 
 pub const BOOTSTRAP_KEY: &str = "CARAVAN_BOOTSTRAP_KEY";
 const MESH_KEY: &str = "CARAVAN_MESH_KEY";
@@ -160,6 +162,15 @@ pub fn advertise_url(listen: Listening, may_be_apart: bool) -> Result<String> {
     };
     Channel::network(&url).context("CARAVAN_ADVERTISE_URL cannot be used")?;
     Ok(url)
+}
+
+/// How long an idle conversation is kept. `None` is for good.
+pub fn retention() -> Result<Option<Duration>> {
+    let Some(days) = env_var("CARAVAN_RETENTION_DAYS") else { return Ok(None) };
+    let days: NonZeroU16 = days.parse().ok().context(
+        "CARAVAN_RETENTION_DAYS must be a whole number of days from 1 to 65535. Unset it to keep conversations for good",
+    )?;
+    Ok(Some(Duration::from_hours(24) * days.get().into()))
 }
 
 #[cfg(test)]

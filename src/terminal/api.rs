@@ -50,6 +50,10 @@ impl Api {
         Ok(Self { http: if is_local { builder.no_proxy() } else { builder }.build()?, base, key })
     }
 
+    pub fn with_key(&self, key: &str) -> Self {
+        Self { http: self.http.clone(), base: self.base.clone(), key: key.to_owned() }
+    }
+
     /// `path` follows `/v1`. Each part is escaped, as a call's id is chosen by a model.
     pub fn url(&self, path: &[&str]) -> Url {
         let mut url = self.base.clone();

@@ -8,12 +8,14 @@ mod events;
 mod form;
 mod keyboard;
 mod screen;
+mod seed;
 mod session;
 mod text;
 
 pub use admin::{AdminArgs, admin};
 pub use eval::{EvalArgs, eval};
 pub use text::{inert, shell_word};
+pub use seed::seed;
 
 use crate::cli::{ChatArgs, RunArgs};
 use crate::signals::Signals;

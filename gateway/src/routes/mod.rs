@@ -4,9 +4,12 @@ mod accounts;
 mod admin;
 mod billing;
 mod conversations;
+mod data;
+mod history;
 mod login;
 mod review;
 mod runs;
+mod shares;
 mod tools;
 mod users;
 
@@ -20,7 +23,7 @@ type Answer<T> = Result<Json<T>, Problem>;
 
 /// The routes that need no credential.
 pub fn public() -> OpenApiRouter<Peers> {
-    login::routes().merge(accounts::public())
+    login::routes().merge(shares::public()).merge(accounts::public())
 }
 
 /// The routes that need one.
@@ -29,6 +32,9 @@ pub fn all() -> OpenApiRouter<Peers> {
         runs::routes(),
         review::routes(),
         conversations::routes(),
+        history::routes(),
+        shares::routes(),
+        data::routes(),
         tools::routes(),
         billing::routes(),
         users::routes(),

@@ -8,7 +8,7 @@
 gateway: [orchestrator, tools, conversations, billing]
 orchestrator: [orchestrator, tools, conversations, billing]
 tools: [billing]
-conversations: [billing]
+conversations: [tools, billing]
 billing: []
 {{- end }}
 

@@ -11,6 +11,7 @@ mod meter;
 mod oidc;
 mod pauses;
 mod prices;
+mod privacy;
 mod reports;
 mod stripe;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use caravan_proto::billing::billing_service_server::BillingServiceServer;
 use caravan_proto::billing::identity_service_server::IdentityServiceServer;
 use caravan_proto::billing::login_service_server::LoginServiceServer;
 use caravan_proto::billing::meter_service_server::MeterServiceServer;
+use caravan_proto::billing::privacy_service_server::PrivacyServiceServer;
 use caravan_proto::billing::user_service_server::UserServiceServer;
 use caravan_proto::common::Role;
 use std::sync::Arc;
@@ -54,6 +56,7 @@ pub fn register(server: &mut Server, db: Db, project: Current, bootstrap_key: Op
         .add(Access::Mesh, IdentityServiceServer::new(identity))
         .add(Access::Mesh, LoginServiceServer::new(grpc::Login { users: users.clone(), oidc, has_oidc_login }))
         .add(Access::Mesh, MeterServiceServer::new(meter))
+        .add(Access::Mesh, PrivacyServiceServer::new(users.clone()))
         .add(Access::Key(Role::User), BillingServiceServer::new(grpc::Billing(db.clone())))
         .add(Access::Key(Role::User), UserServiceServer::new(users.clone()))
         .add(Access::Key(Role::Admin), AdminServiceServer::new(grpc::Admin(users)))

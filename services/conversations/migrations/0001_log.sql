@@ -7,9 +7,12 @@ CREATE TABLE conversations (
     run_count BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
+    -- Whether the search index has all of it.
+    is_indexed BIGINT NOT NULL,
     PRIMARY KEY (tenant_id, id)
 );
-CREATE INDEX conversations_by_activity ON conversations (user_name, tenant_id, updated_at, id);
+-- Lists merge its two halves, which spares every run an index of what is still to be indexed.
+CREATE INDEX conversations_by_activity ON conversations (user_name, tenant_id, is_indexed, updated_at, id);
 
 CREATE TABLE entries (
     tenant_id TEXT NOT NULL,
@@ -86,6 +89,8 @@ CREATE TABLE uploads (
     tenant_id TEXT NOT NULL,
     user_name TEXT NOT NULL,
     id TEXT NOT NULL,
+    -- A hash of its name, type and size, by which it is found when a message that has it is erased.
+    label TEXT NOT NULL,
     counted_bytes BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     body BLOB NOT NULL,

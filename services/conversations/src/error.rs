@@ -24,6 +24,12 @@ pub enum StoreError {
     TooManyAtOnce(u32),
     #[error("a user may upload 1,000 files or 500 MB a day")]
     TooManyUploads,
+    #[error("a user may make {0} forks a day that get no message")]
+    TooManyForks(i64),
+    #[error("a user may have {0} shares: revoke one first")]
+    TooManyShares(i64),
+    #[error("this takes the id of a message whose role is `user`")]
+    NotAUsersMessage,
     #[error("this run is a sub-agent: cancel or answer the run that started it")]
     IsChild,
     #[error("`input` may be left out only after a run that stopped or failed")]
@@ -56,6 +62,9 @@ impl From<StoreError> for Status {
             StoreError::TooOften(_) => (Code::ResourceExhausted, "RATE_LIMITED"),
             StoreError::TooManyAtOnce(_) => (Code::ResourceExhausted, "TOO_MANY_RUNS"),
             StoreError::TooManyUploads => (Code::ResourceExhausted, "TOO_MANY_UPLOADS"),
+            StoreError::TooManyForks(_) => (Code::ResourceExhausted, "TOO_MANY_FORKS"),
+            StoreError::TooManyShares(_) => (Code::FailedPrecondition, "TOO_MANY_SHARES"),
+            StoreError::NotAUsersMessage => (Code::InvalidArgument, "INVALID_ARGUMENT"),
             StoreError::IsChild => (Code::FailedPrecondition, "RUN_IS_SUB_AGENT"),
             StoreError::NothingToContinue => (Code::InvalidArgument, "NOTHING_TO_CONTINUE"),
             StoreError::KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),

@@ -35,6 +35,16 @@ CREATE INDEX tool_calls_by_status ON tool_calls (tenant_id, status, created_at, 
 CREATE INDEX tool_calls_by_conversation ON tool_calls (tenant_id, conversation_id, tool, was_unknown);
 CREATE INDEX tool_calls_in_flight ON tool_calls (claim) WHERE status IS NULL;
 
+-- The tools that must ask in a fork, because a call of them was `unknown` in its original.
+CREATE TABLE inherited_unknowns (
+    tenant_id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    PRIMARY KEY (tenant_id, conversation_id, tool)
+);
+CREATE INDEX inherited_unknowns_by_user ON inherited_unknowns (user_name, tenant_id);
+
 -- The whole text of each result that was cut.
 CREATE TABLE tool_results (
     tenant_id TEXT NOT NULL,

@@ -13,6 +13,7 @@ mod mcp;
 mod oauth;
 mod policy;
 mod prompts;
+mod records;
 mod result;
 mod rounds;
 mod send;
@@ -33,6 +34,7 @@ use caravan_chassis::grpc::{Access, MAX_MESSAGE_BYTES, Peers, Server};
 use caravan_project::{Current, Environment};
 use caravan_proto::common::Role;
 use caravan_proto::tools::bridge_service_server::BridgeServiceServer;
+use caravan_proto::tools::record_service_server::RecordServiceServer;
 use caravan_proto::tools::tool_service_server::ToolServiceServer;
 use catalog::Catalog;
 use claims::Claims;
@@ -66,6 +68,7 @@ pub fn register(server: &mut Server, db: Db, peers: &Peers, project: Current, en
             Access::Mesh,
             BridgeServiceServer::new(grpc::Mesh(bridge.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES),
         )
+        .add(Access::Mesh, RecordServiceServer::from_arc(bridge.clone()))
         .add(Access::Key(Role::User), ToolServiceServer::from_arc(bridge))
         .ready_when(move || {
             let db = db.clone();

@@ -3,6 +3,7 @@
 mod brake;
 mod budgets;
 mod calls;
+mod data;
 mod held;
 mod keys;
 mod ledger;
@@ -42,6 +43,8 @@ enum Topic {
     Tenants(tenants::Command),
     /// List a tenant's users, set their rate limits, or log them out
     Users(users::Command),
+    /// Export or erase what is kept of a user
+    Data(data::Command),
     /// List, create or revoke keys
     Keys(keys::Command),
     /// Make a link that logs one browser in, once, within 15 minutes
@@ -71,6 +74,7 @@ impl Topic {
         match self {
             Self::Tenants(command) => command.execute(api).await,
             Self::Users(command) => command.execute(api).await,
+            Self::Data(command) => command.execute(api).await,
             Self::Keys(command) => command.execute(api).await,
             Self::LoginLink(command) => command.execute(api).await,
             Self::Budgets(command) => command.execute(api).await,

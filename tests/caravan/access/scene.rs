@@ -18,12 +18,14 @@ impl Scene {
     pub async fn set(world: &World, operator: &Client) -> Self {
         let tenant_id = operator.tenant(Some("77.123")).await;
         let ann = operator.member(&tenant_id, "ann", "user").await;
-        let booking = json!({"city": SECRET, "say": SECRET, "times": 30_000});
+        let plan = json!({"title": SECRET, "events": [{"title": SECRET, "start": "2031-05-10"}]});
+        let booking = json!({"city": SECRET, "say": SECRET, "times": 30_000, "artifact": plan});
         world.play([call("mcp__shop__book", booking), call("mcp__shop__pay", json!({"city": SECRET}))]);
         let upload = ann.request(reqwest::Method::POST, "/v1/attachments").body(&b"\x89PNG\r\n\x1a\nPIXELS"[..]);
         let attachment_id = ann.send(upload).await.ok()["id"].take();
         let mut run = ann.start(json!({"input": SECRET, "attachments": [attachment_id]})).await;
         let approval = run.until("approval").await;
+        let share = ann.post(&format!("/v1/conversations/{}/shares", run.conversation_id()), json!({})).await.ok();
         let things = json!({
             "tenant_id": tenant_id,
             "conversation_id": run.conversation_id(),
@@ -31,6 +33,7 @@ impl Scene {
             "call_id": run.of("tool_call")[0]["call_id"],
             "pending_call_id": approval["call_id"],
             "attachment_id": attachment_id,
+            "slug": share["slug"],
             "message_id": ann.messages(&run).await[0]["id"],
         });
         Self { tenant_id, ann, things }
@@ -73,7 +76,9 @@ impl Scene {
         let mut parts =
             vec![operator.get(&format!("/v1/users?tenant_id={}", self.tenant_id)).await.ok()["items"][0].take()];
         let messages = format!("/v1/conversations/{}/messages", text(&self.things["conversation_id"]));
-        for path in ["/v1/runs", "/v1/conversations", &messages, "/v1/billing/balance", "/v1/billing/ledger"] {
+        for path in
+            ["/v1/runs", "/v1/conversations", &messages, "/v1/shares", "/v1/billing/balance", "/v1/billing/ledger"]
+        {
             parts.push(self.ann.get(path).await.ok());
         }
         parts.into()

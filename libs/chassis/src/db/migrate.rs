@@ -10,7 +10,8 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Begins a migration that leaves older releases working, and is followed by the oldest of them.
 const RUNS_BESIDE: &str = "-- Runs beside ";
 
-/// A service's migrations, oldest first, in DDL that uses only `BIGINT`, `TEXT` and `BLOB`.
+/// A service's migrations, oldest first, in DDL that uses only `BIGINT`, `TEXT` and `BLOB`. A line for one database
+/// alone begins with `-- postgres: ` or `-- sqlite: `.
 pub struct Schema {
     pub service: &'static str,
     pub migration_table: &'static str,
@@ -31,15 +32,18 @@ impl Db {
                 // A connection of its own fails with the real cause, where the pool would only time out.
                 let mut connection = PgConnection::connect_with(&pool.connect_options()).await?;
                 // Byte order is what SQLite has, and it is the fastest.
-                let migrator =
-                    self.migrator(|ddl| ddl.replace(" BLOB", " BYTEA").replace(" TEXT", " TEXT COLLATE \"C\""));
+                let migrator = self.migrator(|ddl| {
+                    ddl.replace("-- postgres: ", "").replace(" BLOB", " BYTEA").replace(" TEXT", " TEXT COLLATE \"C\"")
+                });
                 migrator.run_direct(None, &mut connection, false).await?;
                 Ok(connection.close().await?)
             }
             Pools::Sqlite { writer, .. } => {
                 let _only_migrator =
                     lock_beside(writer.connect_options().get_filename()).await.map_err(sqlx::Error::Io)?;
-                self.migrator(str::to_owned).run_direct(None, &mut *writer.acquire().await?, false).await
+                self.migrator(|ddl| ddl.replace("-- sqlite: ", ""))
+                    .run_direct(None, &mut *writer.acquire().await?, false)
+                    .await
             }
         }
     }
@@ -49,7 +53,7 @@ impl Db {
         let (Schema { service, migrations, .. }, applied) = (self.schema, self.applied().await?);
         let later = applied.get(migrations.len()..).ok_or(DbError::NotMigrated(service))?;
         // SQLite refuses an INSERT that leaves out an added column, and has no replicas to upgrade one by one.
-        let is_sqlite = matches!(self.pools, Pools::Sqlite { .. });
+        let is_sqlite = self.is_sqlite();
         let needs = match later.iter().max_by_key(|oldest| (numbers(oldest).is_empty(), numbers(oldest))) {
             Some(oldest) if numbers(oldest) > numbers(RELEASE) => format!("{oldest} or later"),
             Some(oldest) if is_sqlite || numbers(oldest).is_empty() => "that release".to_owned(),

@@ -3,6 +3,7 @@
 mod error;
 mod migrate;
 mod open;
+mod scrub;
 mod sql;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -46,6 +46,7 @@ impl Db {
                     .create_if_missing(true)
                     .journal_mode(SqliteJournalMode::Wal)
                     .synchronous(SqliteSynchronous::Full)
+                    .pragma("secure_delete", "on")
                     .disable_statement_logging();
                 let pool = |size| {
                     SqlitePoolOptions::new()

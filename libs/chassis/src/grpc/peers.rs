@@ -4,15 +4,19 @@ use super::{Channel, InMemory, MAX_MESSAGE_BYTES, MeshKey};
 use caravan_proto::billing::{
     admin_service_client::AdminServiceClient, admin_service_server, billing_service_client::BillingServiceClient,
     identity_service_client::IdentityServiceClient, login_service_client::LoginServiceClient,
-    meter_service_client::MeterServiceClient, user_service_client::UserServiceClient,
+    meter_service_client::MeterServiceClient, privacy_service_client::PrivacyServiceClient,
+    user_service_client::UserServiceClient,
 };
 use caravan_proto::conversations::{
-    conversation_service_client::ConversationServiceClient, log_service_client::LogServiceClient, log_service_server,
-    review_service_client::ReviewServiceClient,
+    conversation_service_client::ConversationServiceClient, data_service_client::DataServiceClient,
+    history_service_client::HistoryServiceClient, log_service_client::LogServiceClient, log_service_server,
+    review_service_client::ReviewServiceClient, share_service_client::ShareServiceClient,
+    snapshot_service_client::SnapshotServiceClient,
 };
 use caravan_proto::orchestrator::{run_service_client::RunServiceClient, run_service_server};
 use caravan_proto::tools::{
-    bridge_service_client::BridgeServiceClient, bridge_service_server, tool_service_client::ToolServiceClient,
+    bridge_service_client::BridgeServiceClient, bridge_service_server, record_service_client::RecordServiceClient,
+    tool_service_client::ToolServiceClient,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,6 +77,18 @@ impl Peers {
         identity: IdentityServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
         /// Calls as the mesh.
         login: LoginServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
+        /// Calls as the mesh.
+        privacy: PrivacyServiceClient = |to| to.billing.as_mesh(&to.mesh_key);
+        /// Calls as the mesh.
+        records: RecordServiceClient = |to| to.tools.as_mesh(&to.mesh_key);
+        /// Calls as the mesh.
+        snapshots: SnapshotServiceClient = |to| to.conversations.as_mesh(&to.mesh_key);
+        /// Each request must carry its own key.
+        data: DataServiceClient = |to| to.conversations.clone();
+        /// Each request must carry its own key.
+        history: HistoryServiceClient = |to| to.conversations.clone();
+        /// Each request must carry its own key.
+        shares: ShareServiceClient = |to| to.conversations.clone();
         /// Each request must carry its own key.
         users: UserServiceClient = |to| to.billing.clone();
         /// Each request must carry its own key.

@@ -1,6 +1,8 @@
 //! What clients ask of their conversations.
 
-use crate::store::Store;
+use crate::search::Indexing;
+use crate::store::{Searcher, Store};
+use crate::words;
 use caravan_chassis::files;
 use caravan_chassis::grpc::status::{forbidden, internal, invalid};
 use caravan_chassis::grpc::{Reply, caller};
@@ -12,7 +14,9 @@ use caravan_proto::unix_ms;
 use std::sync::Arc;
 use tonic::{Request, Response};
 
-pub struct Conversations(pub Arc<Store>);
+const MAX_QUERY_BYTES: usize = 256;
+
+pub struct Conversations(pub Arc<Store>, pub Indexing);
 
 #[tonic::async_trait]
 impl ConversationService for Conversations {
@@ -24,13 +28,20 @@ impl ConversationService for Conversations {
         }
         let page = Page::new(request.page_size, &request.page_token)?;
         let before = page.after(0)?.zip(page.after(1)?);
-        let mut items = self.0.conversations(&caller.tenant_id, user, before, page.limit()).await?;
+        let (mut items, indexing) = match request.q.as_deref().filter(|q| !q.trim().is_empty()) {
+            None => (self.0.conversations(&caller.tenant_id, user, before, page.limit()).await?, None),
+            Some(_) if *user != caller.user => {
+                return Err(forbidden("`q` searches only the caller's own conversations"));
+            }
+            Some(q) if q.len() > MAX_QUERY_BYTES => return Err(invalid("q", "may have at most 256 bytes")),
+            Some(q) => {
+                let searcher = Searcher { tenant_id: caller.tenant_id.clone(), user: user.clone() };
+                let is_whole = self.1.catch_up(&self.0, &searcher).await?;
+                (self.0.search(&searcher, &words::query(q), before, page.limit()).await?, (!is_whole).then_some(true))
+            }
+        };
         let key = |item: &Conversation| [item.updated_at.map_or(0, unix_ms).to_string(), item.id.clone()];
-        Ok(Response::new(ListConversationsResponse {
-            next_page_token: page.finish(&mut items, key),
-            items,
-            indexing: None,
-        }))
+        Ok(Response::new(ListConversationsResponse { next_page_token: page.finish(&mut items, key), items, indexing }))
     }
 
     async fn get_conversation(&self, request: Request<GetConversationRequest>) -> Reply<GetConversationResponse> {

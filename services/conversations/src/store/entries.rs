@@ -2,9 +2,10 @@
 
 use super::Store;
 use super::transcript::is_message;
+use async_stream::try_stream;
 use caravan_chassis::db::{DbError, Row, Rows, Sql, Transaction};
-use caravan_proto::common::Media;
 use caravan_proto::conversations::{Entry, ReadLogRequest, ReadLogResponse, RunStarted, ToolResult, entry::Kind};
+use futures::Stream;
 use prost::Message;
 
 const PAGE_ENTRIES: i64 = 512;
@@ -79,32 +80,80 @@ fn decode(row: &Row) -> Result<Entry, DbError> {
     Ok(entry)
 }
 
+/// Whether entries are read with their images and PDFs.
+#[derive(Clone, Copy)]
+pub enum Media {
+    With,
+    Without,
+}
+
 impl Store {
-    /// A page ends at so many entries or so many bytes. Sizes are summed first, so that no more is ever fetched.
     pub async fn read_log(&self, request: ReadLogRequest) -> Result<ReadLogResponse, DbError> {
-        let sql = Sql::new(
-            "SELECT body, media, bytes_after FROM (SELECT tenant_id AS tenant, conversation_id AS conversation, \
+        self.read_page(&request.tenant_id, &request.conversation_id, request.from_position, Media::With).await
+    }
+
+    /// A page ends at so many entries or so many bytes. Sizes are summed first, so that no more is ever fetched.
+    pub(super) async fn read_page(
+        &self,
+        tenant_id: &str,
+        conversation_id: &str,
+        from: i64,
+        media: Media,
+    ) -> Result<ReadLogResponse, DbError> {
+        let media = match media {
+            Media::With => "media",
+            Media::Without => "CASE WHEN false THEN media END",
+        };
+        let sql = Sql::new("SELECT body,").push(media).push(
+            "AS media, bytes_after FROM (SELECT tenant_id AS tenant, conversation_id AS conversation, \
              position AS place, size, CAST(sum(size) OVER (ORDER BY position) AS BIGINT) AS bytes_after FROM \
              (SELECT tenant_id, conversation_id, position, length(body) + coalesce(length(media), 0) AS size \
               FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position >= ? ORDER BY position LIMIT ?) \
              AS sized) AS page CROSS JOIN entries WHERE tenant_id = tenant AND conversation_id = conversation \
              AND position = place AND bytes_after - size < ? ORDER BY place",
         );
-        let sql = sql.bind(request.tenant_id).bind(request.conversation_id).bind(request.from_position);
+        let sql = sql.bind(tenant_id).bind(conversation_id).bind(from);
         let rows = self.db.fetch(sql.bind(PAGE_ENTRIES).bind(PAGE_BYTES)).await?;
         let bytes = rows.last().map_or(Ok(0), |row| row.get::<i64>("bytes_after"))?;
         let more = rows.len() as i64 == PAGE_ENTRIES || bytes >= PAGE_BYTES;
         Ok(ReadLogResponse { entries: rows.iter().map(decode).collect::<Result<_, _>>()?, more })
     }
 
-    pub(super) async fn media_at(
+    /// Each entry with its position.
+    pub fn entries(
+        &self,
+        tenant_id: &str,
+        conversation_id: &str,
+        mut position: i64,
+        media: Media,
+    ) -> impl Stream<Item = Result<(i64, Entry), DbError>> {
+        try_stream! {
+            loop {
+                let page = self.read_page(tenant_id, conversation_id, position, media).await?;
+                for entry in page.entries {
+                    yield (position, entry);
+                    position += 1;
+                }
+                if !page.more {
+                    break;
+                }
+            }
+        }
+    }
+
+    pub(super) async fn entry_at(
         &self,
         tenant_id: &str,
         conversation_id: &str,
         position: i64,
-    ) -> Result<Vec<Media>, DbError> {
-        let sql = Sql::new("SELECT media FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position = ?");
-        let row = self.db.fetch_first(sql.bind(tenant_id).bind(conversation_id).bind(position)).await?;
-        Ok(row.map(|row| row.message::<Entry>("media")).transpose()?.unwrap_or_default().media().to_vec())
+    ) -> Result<Option<Entry>, DbError> {
+        let sql =
+            Sql::new("SELECT body, media FROM entries WHERE tenant_id = ? AND conversation_id = ? AND position = ?");
+        self.db
+            .fetch_first(sql.bind(tenant_id).bind(conversation_id).bind(position))
+            .await?
+            .as_ref()
+            .map(decode)
+            .transpose()
     }
 }

@@ -2,14 +2,19 @@
 
 mod allowance;
 mod append;
+mod artifacts;
 mod entries;
+mod erasure;
+mod fork;
 pub mod gauges;
 mod inbox;
 mod leases;
 mod open;
 pub mod review;
 mod runs;
+mod search;
 mod setups;
+mod shares;
 mod transcript;
 mod uploads;
 
@@ -18,6 +23,11 @@ use caravan_chassis::batch::{Batched, Batcher};
 use caravan_chassis::db::{Db, DbError};
 use caravan_proto::conversations::{AppendRequest, AppendResponse, OpenRunRequest, OpenRunResponse};
 use entries::NewEntries;
+
+pub use entries::Media;
+pub use erasure::Job;
+pub use search::Searcher;
+pub use transcript::{is_message, message, title_of};
 
 pub struct Store {
     db: Db,

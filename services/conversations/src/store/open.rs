@@ -197,8 +197,9 @@ async fn lock_threads(tx: &mut Transaction, openings: &[&Opening]) -> Result<Has
          AND status IN ('queued', 'running', 'waiting') ORDER BY conversation, ordinal {lock}",
     );
     for row in tx.fetch(unfinished).await? {
-        let thread = threads.entry(row.get("run_id")?).or_default();
-        thread.unfinished.push((row.get("id")?, status_in(&row)?));
+        if let Some(thread) = threads.get_mut(row.get::<&str>("run_id")?) {
+            thread.unfinished.push((row.get("id")?, status_in(&row)?));
+        }
     }
     let ends = batch(
         "SELECT run_id, \
@@ -292,8 +293,9 @@ async fn insert<'a>(
         .int("run_count", |run| run.ordinal)
         .int("at", |run| run.opening.entry.at_ms);
     let sql = Sql::new(
-        "INSERT INTO conversations SELECT batch.*, batch.at FROM ? WHERE true ON CONFLICT (tenant_id, id) \
-         DO UPDATE SET agent = excluded.agent, run_count = excluded.run_count, updated_at = excluded.updated_at",
+        "INSERT INTO conversations SELECT batch.*, batch.at, 0 FROM ? WHERE true ON CONFLICT (tenant_id, id) \
+         DO UPDATE SET agent = excluded.agent, run_count = excluded.run_count, updated_at = excluded.updated_at, \
+         is_indexed = 0, title = coalesce(nullif(conversations.title, ''), excluded.title)",
     );
     tx.execute(sql.bind_rows(rows.build())).await?;
     Ok(repeats.iter().map(|run| run.opening).collect())

@@ -13,6 +13,10 @@ pub(super) const COLUMNS: &str = "runs.id, runs.conversation_id, runs.user_name,
     runs.status, runs.progress, runs.first_position, runs.next_position, runs.owner, runs.created_at, runs.parent_id, \
     runs.is_held, (SELECT url FROM leases WHERE leases.owner = runs.owner) AS owner_url";
 
+/// An erased conversation's runs are stored until they have ended and its job has run.
+const IS_NOT_ERASED: &str = "AND (SELECT 1 FROM erasures WHERE erasures.tenant_id = runs.tenant_id \
+    AND erasures.user_name = runs.user_name AND erasures.conversation_id = runs.conversation_id) IS NULL";
+
 const STATUSES: [(RunStatus, &str); 7] = [
     (RunStatus::Queued, "queued"),
     (RunStatus::Running, "running"),
@@ -66,7 +70,7 @@ pub(super) fn run_with(progress: Progress) -> Run {
 /// Selects a run only if the caller may see it.
 pub(super) fn select_visible(caller: &Caller, run_id: &str) -> Sql {
     let only_user = (!caller.sees_whole_tenant()).then_some(&caller.user);
-    select(&caller.tenant_id, run_id).push_some("AND user_name || '' = ?", only_user)
+    select(&caller.tenant_id, run_id).push_some("AND user_name || '' = ?", only_user).push(IS_NOT_ERASED)
 }
 
 pub(super) fn select(tenant_id: &str, run_id: &str) -> Sql {
@@ -97,6 +101,7 @@ impl Store {
             .push(COLUMNS)
             .push("FROM runs WHERE tenant_id = ? AND parent_id IS NULL")
             .bind(&caller.tenant_id)
+            .push(IS_NOT_ERASED)
             .push(status)
             .push_some("AND status = ?", status_name(filter.status()))
             .push_some("AND user_name = ?", (!caller.sees_whole_tenant()).then_some(&caller.user))
@@ -108,6 +113,25 @@ impl Store {
             .push(if filter.conversation_id.is_some() { "ORDER BY id || '' DESC" } else { "ORDER BY id DESC" })
             .push("LIMIT ?")
             .bind(limit);
+        self.fetch_runs(sql).await
+    }
+
+    /// Oldest first, from after the run `after`.
+    pub async fn runs_with_sub_agents(
+        &self,
+        tenant_id: &str,
+        user: &str,
+        after: &str,
+        limit: i64,
+    ) -> Result<Vec<Run>, DbError> {
+        let sql = Sql::new("SELECT").push(COLUMNS).push("FROM runs WHERE tenant_id = ? AND user_name = ? AND id > ?");
+        self.fetch_runs(
+            sql.push(IS_NOT_ERASED).push("ORDER BY id LIMIT ?").bind(tenant_id).bind(user).bind(after).bind(limit),
+        )
+        .await
+    }
+
+    async fn fetch_runs(&self, sql: Sql) -> Result<Vec<Run>, DbError> {
         self.db.fetch(sql).await?.iter().map(|row| Ok(stored_run(row)?.run.unwrap_or_default())).collect()
     }
 }

@@ -56,9 +56,7 @@ pub(super) async fn attach(replica: &Replica, started: &mut RunStarted, ids: Vec
     let files = twice(|| async { replica.peers.log().get_uploads(request.clone()).await }).await?.files;
     let (texts, media): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.media_type == TEXT);
     started.attachments = media.iter().chain(&texts).map(Into::into).collect();
-    started.notes.extend(texts.iter().map(|Media { name, data, .. }| {
-        format!("<file name={name:?}>\n{}\n</file>", String::from_utf8_lossy(data).trim_start_matches('\u{feff}'))
-    }));
+    started.notes.extend(texts.iter().map(Media::as_note));
     started.media = media;
     Ok(())
 }

@@ -101,13 +101,15 @@ impl Store {
         })
     }
 
-    /// Whether this conversation was ever told `unknown` about this tool.
+    /// Whether this conversation, or one that it is a fork of, was ever told `unknown` about this tool.
     pub async fn had_unknown(&self, caller: &Caller, call: &Call) -> Result<bool, DbError> {
-        let sql = Sql::new(
-            "SELECT was_unknown FROM tool_calls \
-             WHERE tenant_id = ? AND conversation_id = ? AND tool = ? AND was_unknown = 1 LIMIT 1",
-        );
-        let sql = sql.bind(&caller.tenant_id).bind(&call.conversation_id).bind(tool_name(call));
+        let in_table = |from| {
+            let sql =
+                Sql::new("SELECT tool FROM").push(from).push("tenant_id = ? AND conversation_id = ? AND tool = ?");
+            sql.bind(&caller.tenant_id).bind(&call.conversation_id).bind(tool_name(call))
+        };
+        let own = in_table("tool_calls WHERE was_unknown = 1 AND");
+        let sql = own.push("UNION ALL").append(in_table("inherited_unknowns WHERE")).push("LIMIT 1");
         Ok(self.db.fetch_first(sql).await?.is_some())
     }
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod audit;
 mod calls;
+mod erasure;
 
 pub use accounts::{AccountKey, AccountSummary};
 pub use calls::{Claim, Key, Record, Standing};

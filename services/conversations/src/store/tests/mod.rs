@@ -1,3 +1,6 @@
+mod erasing;
+mod searching;
+
 use super::*;
 use crate::SCHEMA;
 use caravan_chassis::db::Sql;
@@ -42,6 +45,17 @@ fn addition(run: &Run, epoch: i64, position: i64, kind: entry::Kind) -> AppendRe
 
 fn completed() -> entry::Kind {
     entry::Kind::Ended(RunEnded { status: RunStatus::Completed.into(), ..Default::default() })
+}
+
+/// Stores a run that ends with `text` as its output too, and returns its conversation's id.
+async fn say(store: &Store, conversation: Option<&str>, text: &str) -> String {
+    let stored = store.open_run(opening(text, conversation)).await.unwrap().run.unwrap();
+    let (run, progress) = (stored.run.unwrap(), Some(Progress { output: text.into(), ..Default::default() }));
+    store
+        .append(AppendRequest { progress, ..addition(&run, 1, stored.next_position.unwrap(), completed()) })
+        .await
+        .unwrap();
+    run.conversation_id
 }
 
 fn parking(run: &Run, approver: Role, wake_at_ms: i64) -> AppendRequest {
