@@ -18,8 +18,6 @@ use caravan_chassis::db::{Db, Location, Schema};
 use caravan_chassis::telemetry;
 use std::io::{Write, stderr, stdout};
 
-static APPS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/apps");
-
 pub async fn migrate(args: DataArgs) -> Result<()> {
     let storage = settings::Storage::of_role(&args)?;
     migrated(&storage.location).await?;
@@ -43,6 +41,6 @@ pub async fn migrated(location: &Location) -> Result<[Db; 3]> {
 
 pub async fn mcp(args: McpArgs) -> Result<()> {
     let _telemetry = telemetry::init(&format!("caravan-mcp-{}", args.name), Box::new(stderr()))?;
-    let served = Signals::catch()?.unless_stopped(caravan_mcp::serve(&args.name, args.listen, &APPS)).await;
+    let served = Signals::catch()?.unless_stopped(caravan_mcp::serve(&args.name, args.listen, &settings::APPS)).await;
     Ok(served.unwrap_or(Ok(()))?)
 }

@@ -20,7 +20,7 @@ pub const BOOTSTRAP_KEY: &str = "CARAVAN_BOOTSTRAP_KEY";
 const MESH_KEY: &str = "CARAVAN_MESH_KEY";
 const MIN_KEY_CHARS: usize = 32;
 
-static APPS: Dir = include_dir!("$CARGO_MANIFEST_DIR/apps");
+pub static APPS: Dir = include_dir!("$CARGO_MANIFEST_DIR/apps");
 const DEFAULT_APP: &str = "travel";
 
 pub struct ProjectSource {

@@ -14,8 +14,8 @@ mod text;
 
 pub use admin::{AdminArgs, admin};
 pub use eval::{EvalArgs, eval};
-pub use text::{inert, shell_word};
 pub use seed::seed;
+pub use text::{inert, shell_word};
 
 use crate::cli::{ChatArgs, RunArgs};
 use crate::signals::Signals;

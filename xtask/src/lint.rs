@@ -1,8 +1,9 @@
-//! Checks that need no server: formatting, the dependency rules, the protos, the deployment files and clippy.
+//! Checks that need no server: formatting, the dependency rules, the protos, the deployment files, the web app and clippy.
 
 use crate::deployment;
 use crate::programs::{Programs, entries};
 use crate::shell::{Result, cargo, output, run, workspace};
+use crate::web;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,7 +20,11 @@ pub fn all() -> Result {
         deployment::alerts(),
         deployment::workflows(),
         deployment::dependencies(),
-        run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"])),
+        web::lint(),
+        // Clippy has its own output folder, where the app would be built a second time.
+        run(cargo()
+            .args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"])
+            .env("CARAVAN_SKIP_WEB", "1")),
     ];
     verdict(outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.to_string())).collect())
 }

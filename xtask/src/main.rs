@@ -8,6 +8,7 @@ mod lint;
 mod postgres;
 mod programs;
 mod shell;
+mod web;
 
 use postgres::Postgres;
 use programs::Programs;
@@ -17,7 +18,8 @@ use std::process::{Command, ExitCode};
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  test [ARGS]                    Run every test. ARGS go to `cargo test --workspace`
+  test [ARGS]                    Run every test. With ARGS, only `cargo test --workspace ARGS`
+  web [ARGS]                     Run only the browser tests. ARGS go to Playwright
   lint                           Check the code, the protos, the dependencies and the deployment files
   chaos [--runs N] [--faults N]  Kill and stall a mesh under load (default: 2000 runs, 100 faults)
   dist [--binary PATH] [--target TRIPLE]
@@ -29,6 +31,8 @@ Usage: cargo xtask COMMAND
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("test", [])) => with_servers(cargo().args(["test", "--workspace"])).and_then(|()| web::test(&[])),
+        Some(("web", rest)) => run(cargo().args(["test", "--workspace", "--no-run"])).and_then(|()| web::test(rest)),
         Some(("test", rest)) => with_servers(cargo().args(["test", "--workspace"]).args(rest)),
         Some(("lint", [])) => lint::all(),
         Some(("chaos", rest)) => chaos(rest),

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
 const OIDC_PROVIDER_PACKAGE: &str = "oidc-provider@9.16.1";
+const INSPECTOR_PACKAGE: &str = "@modelcontextprotocol/inspector@2.19.0";
 /// Only the suite's alpha knows MCP 2026-07-28.
 const MCP_PACKAGES: [&str; 3] = [
     "@modelcontextprotocol/conformance@0.2.0-alpha.12",
@@ -51,6 +52,16 @@ impl Programs {
         self.found_or_installed("nginx", find)
     }
 
+    /// Debian's `chromium` on `PATH` is a script that works only once installed, so an unpacked one is run directly.
+    pub fn chromium(&self) -> Result<PathBuf> {
+        let names = ["chromium", "chromium-browser", "google-chrome"];
+        let installed = || on_path().flat_map(|folder| names.map(|name| folder.join(name)));
+        let unpacked = self.home.join("debian/usr/lib/chromium/chromium");
+        self.found_or_installed("chromium", || {
+            installed().chain([unpacked.clone()]).find(|at| self.works(at, "--version"))
+        })
+    }
+
     pub fn buf(&self) -> Result<PathBuf> {
         let find = || on_path().map(|folder| folder.join("buf")).find(|buf| self.works(buf, "--version"));
         find().map_or_else(|| Ok(self.node_modules(BUF_PACKAGE)?.join(".bin/buf")), Ok)
@@ -63,6 +74,7 @@ impl Programs {
             self.folder_of("grpcurl", "-version")?,
             self.folder_of("prometheus", "--version")?,
             self.folder_of("openssl", "version")?,
+            self.node_modules(INSPECTOR_PACKAGE)?.join(".bin"),
         ];
         let path = env::join_paths(folders.into_iter().chain(on_path()))?;
         Ok([("PATH", path), ("NODE_PATH", self.node_modules(OIDC_PROVIDER_PACKAGE)?.into())])

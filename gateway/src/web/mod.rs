@@ -2,6 +2,7 @@
 
 mod assets;
 mod page;
+mod share;
 
 pub use page::{MapTiles, app};
 
@@ -18,5 +19,5 @@ const SCREENS: [&str; 6] = ["/", "/c/{id}", "/inbox", "/console", "/console/{tab
 
 pub fn routes() -> Router<Peers> {
     let screens = SCREENS.into_iter().fold(Router::new(), |routes, path| routes.route(path, get(app)));
-    screens.route("/assets/{name}", get(assets::serve))
+    screens.route("/assets/{name}", get(assets::serve)).route("/s/{slug}", get(share::show))
 }

@@ -111,7 +111,6 @@ fn single_calls() -> Vec<(&'static str, &'static str, Value, &'static str)> {
 }
 
 #[tokio::test]
-#[ignore = "needs mcp-inspector on PATH"]
 async fn the_inspector_lists_and_calls_every_tool() {
     let (world, providers) = (World::sqlite().await, Demo::start().await.unwrap());
     let mut env = Value::from_iter(providers.env());
