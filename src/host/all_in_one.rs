@@ -31,6 +31,7 @@ pub struct AllInOne {
     pub url: String,
     pub admin_key: String,
     project: Current,
+    environment: Environment,
     site: Site,
     peers: Peers,
     process: Process,
@@ -90,11 +91,22 @@ impl AllInOne {
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
         caravan_conversations::register(&mut server, conversations, &peers, settings::retention()?);
-        process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment));
+        process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment.clone()));
         let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
         tokio::spawn(http_server::serve_over(tls, listener, routes));
         let url = settings::local_url(listening);
-        Ok(Self { url, admin_key, project, site, peers, process, storage, _demo: demo, _telemetry: telemetry })
+        Ok(Self {
+            url,
+            admin_key,
+            project,
+            environment,
+            site,
+            peers,
+            process,
+            storage,
+            _demo: demo,
+            _telemetry: telemetry,
+        })
     }
 
     /// Waits until a run can be served.
@@ -130,7 +142,7 @@ pub async fn up(args: UpArgs) -> Result<()> {
     let starting = AllInOne::start(&source, args.listen, tls, &data, Box::new(stderr()));
     let Some(mesh) = signals.unless_stopped(starting).await.transpose()? else { return Ok(()) };
     if let Folder::Disk(_) = source.folder {
-        tokio::spawn(crate::project::follow(source.folder, mesh.project.clone()));
+        tokio::spawn(crate::project::follow(source.folder, mesh.project.clone(), mesh.environment.clone(), args.demo));
     }
     let notice =
         Notice { url: mesh.url.clone(), project: source.name, is_key_stored: env_var(BOOTSTRAP_KEY).is_none() };

@@ -1,6 +1,6 @@
 //! Serves a project's folder anew whenever it changes.
 
-use caravan_project::{Current, Folder, Level, Project};
+use caravan_project::{Current, Environment, Folder, Level, Project};
 use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -10,7 +10,7 @@ use tokio::time::sleep;
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 /// Looks at the dates of the files, which works through links and on any mounted volume.
-pub async fn follow(folder: Folder, current: Current) {
+pub async fn follow(folder: Folder, current: Current, environment: Environment, is_demo: bool) {
     let (mut footprint, mut unsettled, mut is_broken) = (current.get().footprint.clone(), None, false);
     tell_degraded(&current.get());
     loop {
@@ -31,7 +31,11 @@ pub async fn follow(folder: Folder, current: Current) {
             None => unsettled.take(),
         };
         let Some(project) = settled else { continue };
-        match project.unless_broken(&folder) {
+        let vetted = project.unless_broken(&folder).map_err(anyhow::Error::from).and_then(|project| {
+            caravan_orchestrator::vet(&project, &environment, is_demo)?;
+            Ok(project)
+        });
+        match vetted {
             Ok(project) if project.version == current.get().version && !is_broken => {}
             Ok(project) => {
                 let version = project.version.clone();

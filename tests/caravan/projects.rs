@@ -93,3 +93,15 @@ async fn a_person_approves_the_input_that_a_hook_left_even_after_a_restart() {
     assert_eq!(caravan.resume(run).await.complete().await.results(), ["ok"]);
     assert_eq!(world.mcp.calls()[0]["arguments"], json!({"city": "Porto"}));
 }
+
+#[tokio::test]
+async fn an_edit_that_leaves_a_provider_without_its_key_is_a_broken_one() {
+    let world = World::sqlite().await;
+    let caravan = world.up().await;
+    world.configure("[providers.x]\napi = 'openai'\nbase_url = 'http://127.0.0.1:1'\napi_key_env = 'UNSET'\n");
+    until("the refusal", async || {
+        world.log().lines().any(|line| line.contains("still serving") && line.contains("UNSET"))
+    })
+    .await;
+    caravan.ask("go").await;
+}

@@ -20,7 +20,7 @@ mod stream;
 pub use model::SetupError;
 
 use caravan_chassis::grpc::{Access, Peers, Server};
-use caravan_project::{Current, Environment};
+use caravan_project::{Current, Environment, Project};
 use caravan_proto::common::Role;
 use caravan_proto::orchestrator::peer_service_server::PeerServiceServer;
 use caravan_proto::orchestrator::run_service_server::RunServiceServer;
@@ -43,10 +43,19 @@ pub struct Orchestrator {
     lease: JoinHandle<()>,
 }
 
-pub fn register(server: &mut Server, peers: &Peers, options: Options) -> Result<Orchestrator, SetupError> {
-    let (project, alone) = (options.project.get(), options.alone);
-    let models = model::Models::new(&project, &options.environment, options.demo)?;
+/// Checks that each of the project's agents has a provider.
+pub fn vet(project: &Project, environment: &Environment, is_demo: bool) -> Result<(), SetupError> {
+    vetted_models(project, environment, is_demo).map(drop)
+}
+
+fn vetted_models(project: &Project, environment: &Environment, is_demo: bool) -> Result<model::Models, SetupError> {
+    let models = model::Models::new(project, environment, is_demo)?;
     project.agents.values().try_for_each(|agent| models.of(agent, None).map(drop))?;
+    Ok(models)
+}
+
+pub fn register(server: &mut Server, peers: &Peers, options: Options) -> Result<Orchestrator, SetupError> {
+    let (models, alone) = (vetted_models(&options.project.get(), &options.environment, options.demo)?, options.alone);
     let replica = Arc::new(Replica::new(peers, options, models));
     let probed = replica.clone();
     server

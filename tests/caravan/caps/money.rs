@@ -32,7 +32,13 @@ async fn a_thousand_runs_on_three_replicas_spend_a_budget_and_not_a_nano_dollar_
     let submit = async |n: usize| {
         let caller = backend.at(&replicas[n % 3]).header("caravan-user", &format!("user{}", n % 50));
         let input = format!("{} {}", ["long", "short"][n / 2 % 2], "go ".repeat(n % 300));
-        caller.agent(AGENTS[n % 2]).submit(input).await.ok();
+        // A replica may shed part of such a burst, and a client then repeats under the same key.
+        let caller = caller.agent(AGENTS[n % 2]).header("idempotency-key", &n.to_string());
+        until("a run to be accepted", async || match caller.submit(input.clone()).await {
+            shed if shed.status == 503 => false,
+            answer => answer.ok()["id"].is_string(),
+        })
+        .await;
     };
     join_all((0..1000).map(submit)).await;
     let staff = replicas[0].member(&tenant, "sam", "staff").await;
