@@ -54,6 +54,7 @@ async fn a_database_that_needs_a_newer_release_is_refused() {
     assert_eq!(running.process.exit().await.code(), Some(1));
 
     world.set("CARAVAN_BILLING_URL", running.url.clone());
+    world.set("CARAVAN_TOOLS_URL", running.url.clone());
     for command in ["migrate", "up --listen 127.0.0.1:0", "serve conversations --listen 127.0.0.1:0"] {
         let (status, _, errors) = world.caravan(&Vec::from_iter(command.split(' '))).await;
         assert!(status == 1 && errors.contains("newer release") && errors.contains("99.2.0 or later"), "{errors}");

@@ -34,11 +34,28 @@ pub struct Reading {
     brought_up: HashSet<String>,
     /// What read-only tools were asked about, such as places.
     looked_up: HashSet<String>,
+    /// Prose that read-only tools wrote, such as the description of an offer, which a call may quote back whole.
+    quotable: HashSet<String>,
     has_changed_anything: bool,
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     tokens(text).into_iter().map(|token| &text[token])
+}
+
+/// The strings and numbers of a JSON text, or else the text itself.
+fn values_in(json: &str) -> Vec<String> {
+    let (mut open, mut found) = (vec![serde_json::from_str(json).unwrap_or_else(|_| Value::from(json))], Vec::new());
+    while let Some(value) = open.pop() {
+        match value {
+            Value::Array(items) => open.extend(items),
+            Value::Object(fields) => open.extend(fields.into_values()),
+            Value::Number(number) => found.push(number.to_string()),
+            Value::String(text) => found.push(text),
+            _ => {}
+        }
+    }
+    found
 }
 
 fn is_code(word: &str) -> bool {
@@ -116,6 +133,9 @@ impl Reading {
             self.brought_up.extend(words(result).map(fold).filter(|word| !asked.contains(word)));
         }
         self.looked_up.extend(asked);
+        let given: HashSet<_> = values_in(input).into_iter().collect();
+        let is_own_prose = |value: &String| words(value).count() > MAX_DETAIL_WORDS && !given.contains(value);
+        self.quotable.extend(values_in(result).into_iter().filter(is_own_prose));
     }
 
     fn add_input(&mut self, input: &str, entry: &Entry) {
@@ -123,14 +143,9 @@ impl Reading {
         if let Some(exchange) = self.exchanges.last_mut() {
             exchange.is_private = true;
         }
-        let mut values = vec![serde_json::from_str(input).unwrap_or_else(|_| Value::from(input))];
-        while let Some(value) = values.pop() {
-            match value {
-                Value::Array(items) => values.extend(items),
-                Value::Object(fields) => values.extend(fields.into_values()),
-                Value::Number(number) => self.add_value(&number.to_string(), entry),
-                Value::String(text) => self.add_value(&text, entry),
-                _ => {}
+        for value in values_in(input) {
+            if !self.quotable.contains(&value) {
+                self.add_value(&value, entry);
             }
         }
     }

@@ -107,3 +107,15 @@ fn a_name_typed_long_before_its_call_is_left_out() {
         assert_eq!(talk.call("book", json!({"name": name}), "").shared(), ["Weather?", "Fine."]);
     }
 }
+
+#[test]
+fn an_offer_that_a_booking_quotes_back_is_no_detail() {
+    let offer = "Flight JL4200 from London to Lisbon";
+    let talk = Talk::new()
+        .exchange("Lisbon from London", "Found one.")
+        .call("search", json!({"from": "London", "to": "Lisbon"}), &json!({"summary": offer}).to_string())
+        .exchange("book it", "Done.")
+        .call("book", json!({"summary": offer, "name": "Ann Lee"}), "")
+        .exchange("and?", "Ann flies to Lisbon.");
+    assert_eq!(talk.shared(), ["Lisbon from London", "Found one.", "and?", "••• flies to Lisbon."]);
+}
