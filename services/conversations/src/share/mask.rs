@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 const HIDDEN: &str = "•••";
 const MIN_NAME_CHARS: usize = 3;
+const MIN_ID_DIGITS: usize = 16;
 /// How much a name may grow in another grammatical case.
 const MAX_ENDING_CHARS: usize = 3;
 
@@ -50,6 +51,17 @@ pub fn tokens(text: &str) -> Vec<Range<usize>> {
         }
     }
     tokens
+}
+
+/// Whether these are digits that a long hexadecimal id, such as `rat_712883365cbad4b3`, happens to have in a row.
+fn is_inside_id(text: &str, form: &Range<usize>) -> bool {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let start = text[..form.start].trim_end_matches(is_part).len();
+    let end = text.len() - text[form.end..].trim_start_matches(is_part).len();
+    let word = &text[start..end];
+    let body =
+        word.split_once('_').map(|(_, body)| body).or_else(|| word.strip_prefix(|c: char| c.is_ascii_lowercase()));
+    body.is_some_and(|body| body.len() >= MIN_ID_DIGITS && body.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 pub fn is_capitalized(word: &str) -> bool {
@@ -98,6 +110,7 @@ impl Mask {
     fn details(&self, text: &str) -> Vec<Range<usize>> {
         let forms =
             FORMS.captures_iter(text).filter(|form| self.is_private_form(form)).map(|form| form.get_match().range());
+        let forms = forms.filter(|form| !is_inside_id(text, form));
         let words = tokens(text).into_iter().filter(|token| self.is_private_word(&text[token.clone()]));
         let mut details = Vec::from_iter(forms.chain(words));
         details.sort_by_key(|detail| detail.start);

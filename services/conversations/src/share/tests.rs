@@ -119,3 +119,10 @@ fn an_offer_that_a_booking_quotes_back_is_no_detail() {
         .exchange("and?", "Ann flies to Lisbon.");
     assert_eq!(talk.shared(), ["Lisbon from London", "Found one.", "and?", "••• flies to Lisbon."]);
 }
+
+#[test]
+fn digits_in_an_id_are_no_phone_number() {
+    let masked =
+        mask::Mask::default().text("rat_712883365cbad4b3 s0dc40ee845659827 tel79991234567 card4242424242424242");
+    assert_eq!(masked, "rat_712883365cbad4b3 s0dc40ee845659827 tel••• card•••");
+}
