@@ -1,4 +1,5 @@
-import { answers, button, call, expect, inspect, listen, say, test, untilAnswered } from "./harness";
+import { writeFile } from "node:fs/promises";
+import { answers, button, call, expect, inspect, listen, say, test, untilAnswered, withOAuth } from "./harness";
 
 const PAYMENT = { summary: "Pay for one steel kettle", amount: "1040.50", currency: "EUR", card: "ending 4242" };
 
@@ -106,25 +107,26 @@ test("a server's question is a form", async ({ page, caravan, model, shop }) => 
   expect(shop.calls.at(-1)?.inputResponses?.asked).toEqual({ action: "accept", content });
 });
 
-test("an account is connected on the server's own page", async ({ page, caravan, model, shop }) => {
-  const site = await listen((_, response) => response.end("Connected"));
-  model.play([
-    call("look", {
-      elicit: { mode: "url", message: "The shop needs your account.", url: `${site.url}/connect`, elicitationId: "1" },
-    }),
-  ]);
+test("an account is connected by OAuth, and its tools then work", async ({ page, caravan, folder, model, shop }) => {
+  const site = await listen(withOAuth(shop.answer));
+  const mcpServers = { shop: { type: "http", url: `${site.url}/mcp`, oauth: { clientId: "caravan" } } };
+  await caravan.kill();
+  await writeFile(`${folder}/project/.mcp.json`, JSON.stringify({ mcpServers }));
+  await caravan.start();
+  model.play([call("connect_account")], ["Connected."], [call("look")]);
   await caravan.logIn(page, "ann");
   await say(page, "Show my orders");
-  await expect(page.getByText(`This opens ${new URL(site.url).host}`)).toBeVisible();
+  const link = page.getByRole("link", { name: "Connect your account" });
+  await expect(link).toBeVisible();
   await inspect(page, "connect");
-  const [tab] = await Promise.all([
-    page.waitForEvent("popup"),
-    page.getByRole("link", { name: "Connect your account" }).click(),
-  ]);
-  await expect(tab.getByText("Connected")).toBeVisible();
+  const [tab] = await Promise.all([page.waitForEvent("popup"), link.click()]);
+  await tab.getByRole("link", { name: "Allow" }).click();
+  await expect(tab.getByText("is connected")).toBeVisible();
   await tab.close();
   await button(page, "I have connected it").click();
   await untilAnswered(page);
-  expect(shop.calls.at(-1)?.inputResponses?.asked).toMatchObject({ action: "accept" });
+  await say(page, "Go on");
+  await expect(page.locator("summary", { hasText: "Look" })).toContainText("Done");
+  expect(shop.calls).toHaveLength(1);
   site.close();
 });

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { button, call, expect, inspect, say, test, untilAnswered } from "./harness";
+import { buffer } from "node:stream/consumers";
+import { button, call, expect, inspect, listen, say, test, untilAnswered } from "./harness";
 
 test("the console shows what was spent, by whom and on what", async ({ page, visitor: ann, caravan, model }) => {
   await caravan.run("Hello");
@@ -91,4 +92,25 @@ test("an admin makes a key, sees it once, and revokes it", async ({ page, reques
   await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
   await expect(page.getByRole("row", { name: /robot/ })).toContainText("Revoked");
   await expect.poll(status).toBe(401);
+});
+
+test("a traced run's timeline gives the id that its spans were exported under", async ({ page, caravan }) => {
+  let exported = "";
+  const collector = await listen(async (request, response) => {
+    const spans = await buffer(request);
+    exported += spans.toString("hex");
+    response.end();
+  });
+  await caravan.kill();
+  Object.assign(caravan.env, {
+    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+    OTEL_EXPORTER_OTLP_PROTOCOL: "http/protobuf",
+    OTEL_BSP_SCHEDULE_DELAY: "100",
+  });
+  await caravan.start();
+  await caravan.logIn(page, "admin", "admin", `/c/${await caravan.run("Hello")}`);
+  await page.getByRole("link", { name: "Run timeline" }).click();
+  const id = await page.getByText(/^[0-9a-f]{32}$/).innerText();
+  await expect.poll(() => exported).toContain(id);
+  collector.close();
 });

@@ -18,8 +18,8 @@ export function useAnswer(runId: string, isWanted: boolean, conversationId?: str
     function draw() {
       frame = 0;
       setAnswer(latest);
-      if (isStale && conversationId) void refresh("conversation", conversationId);
-      if (latest.isDone && conversationId) void Promise.all([refresh("billing"), refresh("runs")]);
+      if (isStale && conversationId)
+        for (const key of [["conversation", conversationId], ["billing"], ["runs"]]) void refresh(...key);
       isStale = false;
     }
     void followRun(runId, stop.signal, {

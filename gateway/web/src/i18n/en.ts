@@ -435,7 +435,7 @@ export default {
     tools_other: "{{count}} tools",
     asks: "Asks first",
     setAside: "{{tool}} is set aside: {{reason}}",
-    states: { connecting: "Connecting", ready: "Ready", down: "Down" },
+    states: { connecting: "Connecting", ready: "Ready", down: "Down", needs_account: "Needs an account" },
   },
   /** A tool or a field that is not here is shown by its own name, spelled out. */
   tools: { Skill: "Load a skill" },

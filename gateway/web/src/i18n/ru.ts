@@ -447,10 +447,11 @@ export default {
     tools_many: "{{count}} инструментов",
     asks: "С подтверждением",
     setAside: "{{tool}} не используется: {{reason}}",
-    states: { connecting: "Подключается", ready: "Работает", down: "Недоступен" },
+    states: { connecting: "Подключается", ready: "Работает", down: "Недоступен", needs_account: "Нужен аккаунт" },
   },
   tools: {
     Skill: "Загрузка навыка",
+    connect_account: "Подключение аккаунта",
     search_flights: "Поиск рейсов",
     get_flight_offer: "Проверка цены билета",
     book_flight: "Бронирование перелёта",

@@ -7,7 +7,7 @@ import { Caravan } from "./caravan";
 import { listen, Model, Shop } from "./providers";
 
 export { expect };
-export { call, Gate, listen } from "./providers";
+export { call, Gate, listen, withOAuth } from "./providers";
 
 const markdown = (front: string, text: string) => `---\n${front}\n---\n${text}\n`;
 

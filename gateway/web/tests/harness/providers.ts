@@ -139,3 +139,26 @@ export class Shop {
     };
   }
 }
+
+/** Puts an MCP server behind OAuth, with an authorization page of its own. */
+export function withOAuth(server: RequestListener): RequestListener {
+  return (request, response) => {
+    const issuer = `http://${request.headers.host}`;
+    const { pathname, searchParams } = new URL(request.url ?? "", issuer);
+    const send = (body: object) =>
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
+    if (pathname.includes("oauth-protected-resource"))
+      return send({ resource: `${issuer}/mcp`, authorization_servers: [issuer] });
+    if (pathname.includes("oauth-authorization-server")) {
+      const endpoints = { authorization_endpoint: `${issuer}/authorize`, token_endpoint: `${issuer}/token` };
+      return send({ issuer, ...endpoints, code_challenge_methods_supported: ["S256"] });
+    }
+    if (pathname === "/authorize") {
+      const back = `${searchParams.get("redirect_uri")}?code=granted&state=${searchParams.get("state")}`;
+      return response.writeHead(200, { "content-type": "text/html" }).end(`<a href="${back}">Allow</a>`);
+    }
+    if (pathname === "/token") return send({ access_token: "users-token", token_type: "Bearer" });
+    if (request.headers.authorization === "Bearer users-token") return server(request, response);
+    response.writeHead(401, { "www-authenticate": "Bearer" }).end();
+  };
+}
