@@ -128,7 +128,7 @@ export async function inspect(page: Page, name: string, sizes = [page.viewportSi
         .toEqual([]);
     }
     const spills = () =>
-      [...document.querySelectorAll("html, .scroller")].some((it) => it.scrollWidth > it.clientWidth);
+      [...document.querySelectorAll("html, .scroller, .dialog")].some((it) => it.scrollWidth > it.clientWidth);
     await expect.poll(() => page.evaluate(spills), `${name} scrolls sideways`).toBe(false);
   }
   await page.setViewportSize(sizes[0]);

@@ -24,7 +24,7 @@ setWorkerUrl(workerUrl);
 
 const setting = (name: string) => document.querySelector<HTMLMetaElement>(`meta[property="map:${name}"]`)?.content;
 const TILES = setting("tiles");
-const FIT = { padding: { top: 50, bottom: 40, left: 60, right: 60 }, maxZoom: TILES ? 12 : 5.5, animate: false };
+const FIT = { padding: { top: 50, bottom: 40, left: 60, right: 85 }, maxZoom: TILES ? 12 : 5.5, animate: false };
 const NOTHING: FeatureCollection = { type: "FeatureCollection", features: [] };
 
 /** The package cuts its shapes for a globe, so rings that cross the date line are joined up for a flat map. */
@@ -44,6 +44,7 @@ async function loadCountries(): Promise<MultiPolygon> {
 function styleOf(route: FeatureCollection, land: MultiPolygon | FeatureCollection): StyleSpecification {
   return {
     version: 8,
+    transition: { duration: 0 },
     sources: {
       land: { type: "geojson", data: land },
       route: { type: "geojson", data: route },
