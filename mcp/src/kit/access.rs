@@ -8,6 +8,22 @@ use serde_json::Value;
 pub(crate) struct Caller {
     pub tenant: String,
     pub user: String,
+    #[serde(default)]
+    pub role: Role,
+    /// Whether it holds a credential for this server, so that no bridge stands between to ask for approvals.
+    #[serde(skip)]
+    pub is_direct: bool,
+}
+
+/// Caravan's roles, from the least to the greatest.
+#[derive(Clone, Copy, Default, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    #[default]
+    User,
+    Service,
+    Staff,
+    Admin,
 }
 
 #[derive(Clone)]
@@ -24,7 +40,7 @@ impl Access {
     /// For whoever started the process or holds its own token, and so has its keys already.
     pub(super) fn operator() -> Self {
         // No tenant of Caravan's has an empty id.
-        let own = Caller { tenant: String::new(), user: "operator".to_owned() };
+        let own = Caller { tenant: String::new(), user: "operator".to_owned(), role: Role::Admin, is_direct: true };
         Self { own: Some(own), may_delegate: true, may_read: true, may_write: true }
     }
 

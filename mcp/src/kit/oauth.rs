@@ -9,7 +9,7 @@ use reqwest::{Method, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::Access;
+use super::access::{Access, Role};
 use super::{Caller, Provider, Settings};
 use crate::ServeError;
 
@@ -61,7 +61,7 @@ impl OAuth {
         Ok(Some(Self { server, issuer, audience, metadata_url, keys_url, provider }))
     }
 
-    /// The document of RFC 9728. `delegate` is left out, or every client would ask for it.
+    /// The document of RFC 9728. `delegate` and `staff` are left out, or every client would ask for them.
     pub(super) fn metadata(&self) -> Value {
         json!({
             "resource": self.audience,
@@ -82,7 +82,9 @@ impl OAuth {
         let claims = self.verify(token).await?;
         let has = |right| words(&claims.scope).chain(words(&claims.scp)).any(|scope| scope == self.scope(right));
         let (may_read, may_write, may_delegate) = (has("read"), has("write"), has("delegate"));
-        Ok(Access { own: Some(Caller { tenant: claims.iss, user: claims.sub }), may_delegate, may_read, may_write })
+        let role = if has("staff") { Role::Staff } else { Role::User };
+        let own = Caller { tenant: claims.iss, user: claims.sub, role, is_direct: true };
+        Ok(Access { own: Some(own), may_delegate, may_read, may_write })
     }
 
     async fn verify(&self, token: &str) -> Result<Claims, &'static str> {

@@ -12,7 +12,7 @@ use jsonschema::Validator;
 use rmcp::handler::server::common::reject_cursor;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    GetPromptRequestParams, GetPromptResponse, ListPromptsResult, ListResourcesResult, ReadResourceRequestParams, ReadResourceResponse, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -23,7 +23,8 @@ use tracing::Instrument;
 
 use super::access::Access;
 use super::mutations::Mutations;
-use super::{Call, Settings, Tool, ToolError, schema};
+use super::offerings::Offerings;
+use super::{Call, Prompt, Resource, Settings, Tool, ToolError, schema};
 use crate::ServeError;
 
 const MUTATIONS_PER_MINUTE: usize = 10;
@@ -43,6 +44,7 @@ struct Entry {
 pub(crate) struct Server {
     pub(super) name: &'static str,
     tools: Vec<Entry>,
+    offerings: Offerings,
     is_read_only: bool,
     mutations: Mutations,
     /// For a request to which the transport attached none.
@@ -56,6 +58,7 @@ impl Server {
         Ok(Self {
             name,
             tools: Vec::new(),
+            offerings: Offerings::default(),
             is_read_only: settings.is_read_only(),
             mutations: Mutations::new(per_minute.unwrap_or(MUTATIONS_PER_MINUTE)),
             access: Access::anonymous(),
@@ -82,6 +85,16 @@ impl Server {
         self
     }
 
+    pub(crate) fn with_resource(mut self, resource: impl Resource) -> Self {
+        self.offerings.add_resource(resource);
+        self
+    }
+
+    pub(crate) fn with_prompt(mut self, prompt: impl Prompt) -> Self {
+        self.offerings.add_prompt(prompt);
+        self
+    }
+
     #[cfg(test)]
     pub(crate) fn with_clock(self, clock: fn() -> Timestamp) -> Self {
         Self { clock, ..self }
@@ -93,6 +106,18 @@ impl Server {
 
     fn entry(&self, name: &str) -> Option<&Entry> {
         self.tools.iter().find(|entry| entry.definition.name == name)
+    }
+
+    fn access<'a>(&'a self, context: &'a RequestContext<RoleServer>) -> &'a Access {
+        context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get()).unwrap_or(&self.access)
+    }
+
+    fn call(&self, context: &RequestContext<RoleServer>) -> Call {
+        Call {
+            caller: self.access(context).caller(context.meta.get("caravan/caller")),
+            key: context.meta.get("caravan/call-key").and_then(Value::as_str).map(str::to_owned),
+            now: (self.clock)(),
+        }
     }
 
     async fn answer(&self, entry: &Entry, arguments: Value, call: Call, cancel: &CancellationToken) -> CallToolResult {
@@ -127,7 +152,10 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        capabilities.resources = self.offerings.resources().next().map(|_| Default::default());
+        capabilities.prompts = self.offerings.prompts().next().map(|_| Default::default());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new(format!("caravan-{}", self.name), env!("CARGO_PKG_VERSION")))
     }
 
@@ -149,15 +177,9 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let access = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get()).unwrap_or(&self.access);
+        let access = self.access(&context);
         let Some(entry) = self.entry(&request.name).filter(|entry| access.allows(entry.is_change)) else {
             return Err(ErrorData::invalid_params(format!("there is no tool named `{}`", request.name), None));
-        };
-        let text = |key| context.meta.get(key).and_then(Value::as_str);
-        let call = Call {
-            caller: access.caller(context.meta.get("caravan/caller")),
-            key: text("caravan/call-key").map(str::to_owned),
-            now: (self.clock)(),
         };
         let span = tracing::info_span!(
             "tools/call",
@@ -166,11 +188,45 @@ impl ServerHandler for Server {
             mcp.method.name = "tools/call",
             gen_ai.tool.name = &*request.name,
         );
-        if let Some(parent) = text(TRACEPARENT) {
+        if let Some(parent) = context.meta.get(TRACEPARENT).and_then(Value::as_str) {
             continue_trace(&span, parent);
         }
         let arguments = Value::Object(request.arguments.unwrap_or_default());
-        Ok(self.answer(entry, arguments, call, &context.ct).instrument(span).await.into())
+        Ok(self.answer(entry, arguments, self.call(&context), &context.ct).instrument(span).await.into())
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        reject_cursor(request.as_ref())?;
+        Ok(ListResourcesResult::with_all_items(self.offerings.resources().cloned().collect()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        Ok(self.offerings.read(&request.uri, self.call(&context)).await?.into())
+    }
+
+    async fn list_prompts(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        reject_cursor(request.as_ref())?;
+        Ok(ListPromptsResult::with_all_items(self.offerings.prompts().cloned().collect()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Ok(self.offerings.write(&request.name, &request.arguments.unwrap_or_default(), &self.call(&context))?.into())
     }
 }
 

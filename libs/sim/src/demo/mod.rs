@@ -1,17 +1,8 @@
 //! Demo mode: every simulator at once, with a rule-based planner in place of a model.
 
-mod bookings;
-mod dates;
 mod history;
-mod outline;
-mod planner;
-mod planning;
-mod questions;
-mod report;
-mod russian;
-#[cfg(test)]
-mod tests;
-mod trip;
+mod planners;
+mod travel;
 
 use std::io;
 
@@ -29,7 +20,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn start() -> io::Result<Self> {
-        let model = Model::start(planner::reply).await?;
+        let model = Model::start(planners::reply).await?;
         model.keep_last(16);
         Ok(Self {
             model,

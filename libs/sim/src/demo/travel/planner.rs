@@ -1,20 +1,17 @@
 //! Decides each turn of the demo: what the user wants, and so which tools to call or what to answer.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use jiff::civil::Date;
 use regex::Regex;
 use serde_json::json;
 
-use super::history::{History, Step, Wanted};
+use super::history::{History, Step};
 use super::trip::Trip;
 use super::{bookings, pattern, planning, questions, russian};
+use crate::Request;
 use crate::world::{Calendar, Spot};
-use crate::{Reply, Request};
 
-/// Slow enough to be seen streaming.
-const PACE: Duration = Duration::from_millis(3);
 /// Between the user's messages, in the prompt of a sub-agent.
 const SEPARATOR: &str = "\n---\n";
 
@@ -49,20 +46,14 @@ pub(super) struct Session<'a> {
     messages: Vec<&'a str>,
 }
 
-pub(super) fn reply(request: &Request) -> Reply {
+pub(in crate::demo) fn turn(request: &Request) -> Step<String> {
     let session = Session::of(request);
     let asked = ERRANDS.iter().find(|(words, _)| words.is_match(&session.said)).map(|(_, errand)| *errand);
     let errand = match request.system() {
         system if system.starts_with("You design routes") => questions::route,
         _ => asked.unwrap_or(planning::plan),
     };
-    match errand(&session) {
-        Ok(answer) => streamed(&answer),
-        Err(Wanted { saying, calls }) => {
-            let opening = if saying.is_empty() { Reply::new() } else { streamed(&format!("{saying}\n\n")) };
-            calls.into_iter().fold(opening, |reply, (tool, input)| reply.call(tool, input))
-        }
-    }
+    errand(&session)
 }
 
 impl<'a> Session<'a> {
@@ -119,8 +110,4 @@ impl<'a> Session<'a> {
 fn today(request: &Request) -> Date {
     let noted = request.context().and_then(|context| context.split_once("Today is ")?.1.get(..10)?.parse().ok());
     Calendar(noted).today()
-}
-
-fn streamed(text: &str) -> Reply {
-    Reply::new().deltas(text.split_inclusive(' ')).pace(PACE)
 }

@@ -3,9 +3,9 @@
 use jiff::civil::date;
 use serde_json::{Value, json};
 
-use super::Demo;
 use super::russian::in_english;
 use super::trip::Trip;
+use crate::Demo;
 
 fn trip(messages: &[&str]) -> Trip {
     let mut trip = Trip::default();

@@ -1,0 +1,16 @@
+//! The planner of the travel app.
+
+mod bookings;
+mod dates;
+mod outline;
+mod planner;
+mod planning;
+mod questions;
+mod report;
+mod russian;
+#[cfg(test)]
+mod tests;
+mod trip;
+
+pub(super) use self::planner::turn;
+use super::{history, pattern};
