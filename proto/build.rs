@@ -69,7 +69,7 @@ fn with_json(mut builder: Builder, path: &str, message: &DescriptorProto) -> Bui
         return builder;
     }
     // A misspelt field must not pass for an absent one: it could be a spending cap.
-    let is_input = ["Request", "Limits", "Scope"].iter().any(|ending| message.name().ends_with(ending));
+    let is_input = ["Request", "Input", "Limits", "Scope"].iter().any(|ending| message.name().ends_with(ending));
     let is_query = message.field.iter().any(|field| field.name() == "page_token");
     builder = builder.message_attribute(path, DERIVE);
     if is_input {
@@ -106,6 +106,8 @@ fn field_attributes(message: &DescriptorProto, field: &FieldDescriptorProto, is_
     } else if JSON_FIELDS.contains(&format!("{}.{}", message.name(), field.name()).as_str()) {
         let (form, schema) = if is_option { ("optional_embedded", "Option<Value>") } else { ("embedded", "Value") };
         format!("#[serde(with = \"crate::json::{form}\")] {}", shown_as(schema))
+    } else if field.r#type() == Type::Bytes && message.name() == "FileInput" {
+        "#[serde(with = \"crate::json::base64_text\")] #[schema(value_type = String, format = Byte)]".to_owned()
     } else if is_option || is_query {
         String::new()
     } else {

@@ -144,4 +144,5 @@ macro_rules! same_fields {
         }
     };
 }
-same_fields!(agent input conversation_id on_busy locale time_zone metadata limits idempotency_key attachments output_schema);
+same_fields!(agent input conversation_id on_busy locale time_zone metadata limits idempotency_key attachments output_schema
+    history files unlisted);

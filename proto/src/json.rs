@@ -46,6 +46,19 @@ pub mod timestamp {
     }
 }
 
+pub mod base64_text {
+    use super::*;
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], output: S) -> Result<S::Ok, S::Error> {
+        BASE64_STANDARD.encode(bytes).serialize(output)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(input)?).map_err(|_| de::Error::custom("it is not Base64"))
+    }
+}
+
 /// JSON text, as the value that it spells.
 pub mod embedded {
     use super::*;

@@ -7,7 +7,7 @@ CREATE TABLE conversations (
     run_count BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
-    -- Whether the search index has all of it.
+    -- 1 if the search index has all of it, and else 0. 2 if it is unlisted, which neither lists nor the index read.
     is_indexed BIGINT NOT NULL,
     PRIMARY KEY (tenant_id, id)
 );
@@ -20,7 +20,7 @@ CREATE TABLE entries (
     position BIGINT NOT NULL,
     is_message BIGINT NOT NULL,
     body BLOB NOT NULL,
-    -- The entry's images and PDFs, as an entry to merge into `body`, so that transcripts are read without them.
+    -- Its images, PDFs and seeded history, as an entry to merge into `body`, so that transcripts are read without them.
     media BLOB,
     PRIMARY KEY (tenant_id, conversation_id, position)
 );

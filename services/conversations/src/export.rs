@@ -7,7 +7,7 @@ use async_stream::try_stream;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use caravan_proto::billing::{LedgerEntry, ListLedgerRequest, User};
 use caravan_proto::common::{self, Caller};
-use caravan_proto::conversations::{ExportUserResponse as Record, ExportedFile, Share, entry};
+use caravan_proto::conversations::{ExportUserResponse as Record, ExportedFile, Message, MessageRole, Share, entry};
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use std::pin::pin;
@@ -86,10 +86,19 @@ fn transcript(store: &Store, tenant_id: &str, id: String) -> impl Stream<Item = 
             if !is_message(&entry) {
                 continue;
             }
-            let files = match &entry.kind {
-                Some(entry::Kind::Started(started)) => started.files(),
-                _ => entry.media().to_vec(),
+            let (seeds, files) = match &entry.kind {
+                Some(entry::Kind::Started(started)) => (started.seeds.as_slice(), started.files()),
+                _ => (&[][..], entry.media().to_vec()),
             };
+            for (index, seed) in seeds.iter().enumerate() {
+                let role = if seed.is_assistant { MessageRole::Assistant } else { MessageRole::User };
+                let (id, text) = (format!("history_{index}"), seed.texts.join("\n"));
+                let message = Message { id: id.clone(), role: role.into(), text, ..Message::default() };
+                yield Record { message: Some(message), ..of_log() };
+                for file in &seed.media {
+                    yield Record { file: Some(exported(file, Some(id.clone()))), ..of_log() };
+                }
+            }
             let message = message(position, entry);
             let message_id = message.id.clone();
             yield Record { message: Some(message), ..of_log() };

@@ -19,6 +19,7 @@ mod stream;
 
 pub use model::SetupError;
 
+use caravan_chassis::files::MAX_UPLOAD_BYTES;
 use caravan_chassis::grpc::{Access, Peers, Server};
 use caravan_project::{Current, Environment, Project};
 use caravan_proto::common::Role;
@@ -59,7 +60,10 @@ pub fn register(server: &mut Server, peers: &Peers, options: Options) -> Result<
     let replica = Arc::new(Replica::new(peers, options, models));
     let probed = replica.clone();
     server
-        .add(Access::Key(Role::User), RunServiceServer::new(grpc::Runs(replica.clone())))
+        .add(
+            Access::Key(Role::User),
+            RunServiceServer::new(grpc::Runs(replica.clone())).max_decoding_message_size(MAX_UPLOAD_BYTES),
+        )
         .add(Access::Mesh, PeerServiceServer::new(grpc::Peer(replica.clone())))
         .ready_when(move || std::future::ready(probed.readiness()));
     Ok(Orchestrator { lease: tokio::spawn(lease::keep(replica.clone(), alone)), replica })

@@ -36,7 +36,9 @@ impl LoginService for Login {
             Some(tenant_id) => accounts::has_budget(&self.users.db, tenant_id).await?,
             None => false,
         };
-        Ok(Response::new(GetLoginOptionsResponse { has_oidc_login: self.has_oidc_login, is_sign_up_open }))
+        let (token_issuer, token_audience) = self.oidc.as_deref().and_then(Oidc::issuer_and_audience).unzip();
+        let has_oidc_login = self.has_oidc_login;
+        Ok(Response::new(GetLoginOptionsResponse { has_oidc_login, is_sign_up_open, token_issuer, token_audience }))
     }
 
     async fn begin_login(&self, request: Request<BeginLoginRequest>) -> Reply<BeginLoginResponse> {

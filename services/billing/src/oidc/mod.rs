@@ -47,6 +47,11 @@ impl Oidc {
         })
     }
 
+    /// What a bearer token must name, if any is accepted.
+    pub fn issuer_and_audience(&self) -> Option<(String, String)> {
+        Some((self.settings.issuer.clone(), self.settings.audience.clone()?))
+    }
+
     /// Who a bearer token stands for, and its expiry in Unix milliseconds.
     pub async fn bearer(&self, token: &str) -> Result<(Arrival, i64), Status> {
         let audience = self.settings.audience.as_ref();

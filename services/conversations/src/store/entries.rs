@@ -56,15 +56,17 @@ impl NewEntries {
     }
 }
 
-/// The entry with its media emptied, and an entry that holds only the media.
+/// The entry with its media and seeds emptied, and an entry that holds only those.
 fn encode(entry: &Entry) -> (Vec<u8>, Option<Vec<u8>>) {
-    if entry.media().is_empty() {
+    let has_seeds = matches!(&entry.kind, Some(Kind::Started(started)) if !started.seeds.is_empty());
+    if entry.media().is_empty() && !has_seeds {
         return (entry.encode_to_vec(), None);
     }
     let mut light = entry.clone();
     let media = match &mut light.kind {
         Some(Kind::Started(started)) => {
-            Some(Kind::Started(RunStarted { media: std::mem::take(&mut started.media), ..Default::default() }))
+            let (media, seeds) = (std::mem::take(&mut started.media), std::mem::take(&mut started.seeds));
+            Some(Kind::Started(RunStarted { media, seeds, ..Default::default() }))
         }
         Some(Kind::Result(result)) => {
             Some(Kind::Result(ToolResult { media: std::mem::take(&mut result.media), ..Default::default() }))

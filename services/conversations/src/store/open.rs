@@ -16,6 +16,7 @@ use prost::Message;
 use std::collections::{HashMap, HashSet};
 
 const MAX_UNFINISHED_RUNS: usize = 100;
+const UNLISTED: i64 = 2;
 
 pub(super) struct Opening {
     request: OpenRunRequest,
@@ -291,11 +292,13 @@ async fn insert<'a>(
         .text("title", |run| &run.opening.title)
         .text("agent", |run| &run.opening.labels.agent)
         .int("run_count", |run| run.ordinal)
-        .int("at", |run| run.opening.entry.at_ms);
+        .int("at", |run| run.opening.entry.at_ms)
+        .int("again_at", |run| run.opening.entry.at_ms)
+        .int("is_indexed", |run| if run.opening.request.unlisted { UNLISTED } else { 0 });
     let sql = Sql::new(
-        "INSERT INTO conversations SELECT batch.*, batch.at, 0 FROM ? WHERE true ON CONFLICT (tenant_id, id) \
+        "INSERT INTO conversations SELECT batch.* FROM ? WHERE true ON CONFLICT (tenant_id, id) \
          DO UPDATE SET agent = excluded.agent, run_count = excluded.run_count, updated_at = excluded.updated_at, \
-         is_indexed = 0, title = coalesce(nullif(conversations.title, ''), excluded.title)",
+         is_indexed = excluded.is_indexed, title = coalesce(nullif(conversations.title, ''), excluded.title)",
     );
     tx.execute(sql.bind_rows(rows.build())).await?;
     Ok(repeats.iter().map(|run| run.opening).collect())

@@ -168,9 +168,9 @@ impl Store {
             })
         };
         let sql = searcher.bind(sql.push("tenant_id = ? AND user_name = ? AND (updated_at, conversation_id) < (?, ?)"));
-        // An erased conversation's terms stay until its job has run.
+        // An erased conversation's terms stay until its job has run, and so do those of one that became unlisted.
         let sql = sql
-            .push("AND (SELECT 1 FROM conversations WHERE conversations.tenant_id = ? AND id = conversation_id) = 1")
+            .push("AND (SELECT is_indexed FROM conversations WHERE conversations.tenant_id = ? AND id = conversation_id) < 2")
             .push("ORDER BY updated_at DESC, conversation_id DESC LIMIT ?) AS page CROSS JOIN conversations")
             .push("WHERE tenant_id = ? AND id = hit ORDER BY at DESC, hit DESC");
         let sql = sql.bind(before.0).bind(before.1).bind(&searcher.tenant_id).bind(limit).bind(&searcher.tenant_id);

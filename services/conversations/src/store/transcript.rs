@@ -111,7 +111,7 @@ impl Store {
 
 /// The condition for all of a user's conversations.
 pub(super) fn all_of(tenant_id: &str, user: &str) -> Sql {
-    Sql::new("tenant_id = ? AND user_name = ? AND is_indexed IN (0, 1)").bind(tenant_id).bind(user)
+    Sql::new("tenant_id = ? AND user_name = ? AND is_indexed IN (0, 1, 2)").bind(tenant_id).bind(user)
 }
 
 pub(super) fn message_id(position: i64) -> String {

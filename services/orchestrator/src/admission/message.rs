@@ -2,13 +2,15 @@
 
 use crate::builtins::skill_text;
 use crate::{Replica, output};
-use caravan_chassis::grpc::status::{forbidden, refuse};
+use caravan_chassis::files;
+use caravan_chassis::grpc::status::{forbidden, internal, refuse};
 use caravan_chassis::grpc::with_timeout;
 use caravan_chassis::retry::twice;
 use caravan_project::{Callee, HookEvent, Project};
 use caravan_proto::TEXT;
 use caravan_proto::common::Media;
 use caravan_proto::conversations::{GetUploadsRequest, RunStarted};
+use caravan_proto::orchestrator::FileInput;
 use caravan_proto::tools::{GetPromptRequest, RunHooksRequest};
 use std::time::Duration;
 use tonic::{Code, Status};
@@ -48,12 +50,23 @@ pub(super) fn ask_for_schema(started: &mut RunStarted) {
     started.notes.extend(started.output_schema.as_deref().map(output::instruction));
 }
 
-pub(super) async fn attach(replica: &Replica, started: &mut RunStarted, ids: Vec<String>) -> Result<(), Status> {
-    if ids.is_empty() {
-        return Ok(());
+pub(super) async fn attach(
+    replica: &Replica,
+    started: &mut RunStarted,
+    ids: Vec<String>,
+    inline: Vec<FileInput>,
+) -> Result<(), Status> {
+    let mut files = Vec::new();
+    if !ids.is_empty() {
+        let request = GetUploadsRequest { caller: started.caller.clone(), ids };
+        files = twice(|| async { replica.peers.log().get_uploads(request.clone()).await }).await?.files;
     }
-    let request = GetUploadsRequest { caller: started.caller.clone(), ids };
-    let files = twice(|| async { replica.peers.log().get_uploads(request.clone()).await }).await?.files;
+    for file in inline {
+        files.push(recognize(file).await?);
+    }
+    if files.iter().map(|file| file.data.len()).sum::<usize>() > files::MAX_UPLOAD_BYTES {
+        return Err(refuse(Code::OutOfRange, "TOO_LARGE", "a message's files may be at most 20 MB in all"));
+    }
     let (texts, media): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.media_type == TEXT);
     started.attachments = media.iter().chain(&texts).map(Into::into).collect();
     started.notes.extend(texts.iter().map(Media::as_note));
@@ -61,29 +74,42 @@ pub(super) async fn attach(replica: &Replica, started: &mut RunStarted, ids: Vec
     Ok(())
 }
 
+pub(super) async fn recognize(FileInput { name, data }: FileInput) -> Result<Media, Status> {
+    tokio::task::spawn_blocking(|| files::recognize(name, data.into())).await.map_err(|panic| internal(&panic))?
+}
+
 /// Before anything is stored, so that a blocked message, which may hold a secret, is kept nowhere.
 pub(super) async fn run_hooks(
     replica: &Replica,
     started: &mut RunStarted,
     events: Vec<HookEvent>,
-    [conversation_id, run_id]: [&str; 2],
+    ids: [&str; 2],
 ) -> Result<(), Status> {
     for event in events {
-        let request = RunHooksRequest {
-            caller: started.caller.clone(),
-            agent: started.agent.clone(),
-            conversation_id: conversation_id.to_owned(),
-            run_id: run_id.to_owned(),
-            event: event.into(),
-            text: started.input().to_owned(),
-            stop_hook_active: false,
-        };
-        let ask = || async { replica.peers.bridge().run_hooks(with_timeout(request.clone(), HOOKS_DEADLINE)).await };
-        let answer = twice(ask).await?;
-        if let Some(reason) = answer.block {
-            return Err(refuse(Code::InvalidArgument, "BLOCKED_BY_HOOK", reason));
-        }
-        started.notes.extend(Some(answer.context).filter(|context| !context.is_empty()));
+        let context = ask_hooks(replica, started, event, started.input().to_owned(), ids).await?;
+        started.notes.extend(Some(context).filter(|context| !context.is_empty()));
     }
     Ok(())
+}
+
+/// Returns what the hooks add for the model.
+pub(super) async fn ask_hooks(
+    replica: &Replica,
+    started: &RunStarted,
+    event: HookEvent,
+    text: String,
+    [conversation_id, run_id]: [&str; 2],
+) -> Result<String, Status> {
+    let request = RunHooksRequest {
+        caller: started.caller.clone(),
+        agent: started.agent.clone(),
+        conversation_id: conversation_id.to_owned(),
+        run_id: run_id.to_owned(),
+        event: event.into(),
+        text,
+        stop_hook_active: false,
+    };
+    let ask = || async { replica.peers.bridge().run_hooks(with_timeout(request.clone(), HOOKS_DEADLINE)).await };
+    let answer = twice(ask).await?;
+    answer.block.map_or(Ok(answer.context), |reason| Err(refuse(Code::InvalidArgument, "BLOCKED_BY_HOOK", reason)))
 }

@@ -2,6 +2,7 @@
 
 mod message;
 mod request;
+mod seeds;
 
 use crate::Replica;
 use crate::driver::{self, Beginning};
@@ -27,10 +28,11 @@ pub struct Admitted {
 }
 
 pub async fn admit(replica: Arc<Replica>, caller: Caller, mut request: CreateRunRequest) -> Result<Admitted, Status> {
-    if !request.attachments.is_empty() {
+    if request.attachments.len() + request.files.len() > 0 {
         request.input.get_or_insert_default();
     }
     request::check(&request)?;
+    seeds::check(&request)?;
     let (context, setups) = (request::context(&request)?, replica.setups());
     let project = &setups.project;
     let events = hook_events(project, &request);
@@ -71,8 +73,13 @@ pub async fn admit(replica: Arc<Replica>, caller: Caller, mut request: CreateRun
         ..RunStarted::default()
     };
     message::expand_command(project, &mut started)?;
-    message::attach(&replica, &mut started, request.attachments).await?;
-    message::run_hooks(&replica, &mut started, events, [&conversation_id, &key.run_id]).await?;
+    message::attach(&replica, &mut started, request.attachments, request.files).await?;
+    let ids = [conversation_id.as_str(), &key.run_id];
+    if project.has_hooks(HookEvent::UserPromptSubmit) {
+        seeds::run_hooks(&replica, &started, &request.history, ids).await?;
+    }
+    seeds::plant(&mut started, request.history, new_conversation).await?;
+    message::run_hooks(&replica, &mut started, events, ids).await?;
     message::expand_prompt(&replica, &mut started).await?;
     message::ask_for_schema(&mut started);
 
@@ -87,6 +94,7 @@ pub async fn admit(replica: Arc<Replica>, caller: Caller, mut request: CreateRun
         idempotency_key: request.idempotency_key.unwrap_or_default(),
         request_digest: request_digest.unwrap_or_default(),
         prevents: false,
+        unlisted: request.unlisted,
     };
     let opened = twice(|| async { replica.peers.log().open_run(open.clone()).await }).await?;
     opened.interrupted.iter().for_each(|run| replica.nudge(run));

@@ -19,14 +19,17 @@ const MAX_ATTACHMENTS: usize = 20;
 
 pub(super) fn check(request: &CreateRunRequest) -> Result<(), Status> {
     let metadata_fits = |(key, value): (&String, &String)| is_name(key) && value.len() <= MAX_METADATA_VALUE_BYTES;
+    let file_count = request.attachments.len() + request.files.len();
     if request.input().len() > MAX_INPUT_BYTES {
         Err(refuse(Code::OutOfRange, "INPUT_TOO_LONG", format!("`input` must be at most {MAX_INPUT_BYTES} bytes")))
-    } else if request.input.as_deref().is_some_and(is_blank) && request.attachments.is_empty() {
+    } else if request.input.as_deref().is_some_and(is_blank) && file_count == 0 {
         Err(invalid("input", "must not be blank"))
     } else if request.input.is_none() && request.conversation_id.is_none() {
         Err(invalid("input", "is required to start a conversation"))
     } else if request.attachments.len() > MAX_ATTACHMENTS || !request.attachments.iter().all(|id| is_name(id)) {
         Err(invalid("attachments", format!("takes the ids of at most {MAX_ATTACHMENTS} uploads")))
+    } else if file_count > MAX_ATTACHMENTS || !request.files.iter().all(|file| is_name(&file.name)) {
+        Err(invalid("files", format!("takes at most {MAX_ATTACHMENTS} files with `attachments`, each with a name")))
     } else if let Some(Err(problem)) = request.output_schema.as_deref().map(output::validator) {
         Err(invalid("output_schema", problem))
     } else if OnBusy::try_from(request.on_busy).is_err() {

@@ -2,7 +2,7 @@
 
 use caravan_proto::PDF;
 use caravan_proto::common::Media;
-use caravan_proto::conversations::block;
+use caravan_proto::conversations::{Seed, block};
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
@@ -80,6 +80,15 @@ impl AddAssign for Size {
 impl Sum for Size {
     fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
         sizes.fold(Self::default(), Add::add)
+    }
+}
+
+impl From<&Seed> for Message {
+    fn from(seed: &Seed) -> Self {
+        match seed.is_assistant {
+            true => Self::Assistant(seed.texts.iter().cloned().map(block::Kind::Text).collect()),
+            false => Self::User { results: Vec::new(), media: seed.media.clone(), texts: seed.texts.clone() },
+        }
     }
 }
 

@@ -31,7 +31,7 @@ const REQUEST_OVERHEAD: Size = Size { most: 1024, likely: 0 };
 #[derive(Default)]
 pub struct History {
     messages: Vec<Message>,
-    /// The position of the entry that began each message.
+    /// The position of the entry that began each message. Seeds come before the log, and so are below 0.
     positions: Vec<i64>,
     next_position: i64,
     provider_ids: HashSet<String>,
@@ -68,6 +68,11 @@ impl History {
         &self.messages
     }
 
+    /// How many of the first messages the client brought, which its other requests are likely to begin with too.
+    pub fn seeded(&self) -> usize {
+        self.positions.partition_point(|position| *position < 0)
+    }
+
     pub fn has_thinking(&self) -> bool {
         self.messages.iter().any(Message::has_thinking)
     }
@@ -95,6 +100,10 @@ impl History {
         if self.setup_hash != started.setup_hash || self.is_on_fallback {
             self.setup_hash.clone_from(&started.setup_hash);
             self.change_model(false);
+        }
+        for (seed, position) in started.seeds.iter().zip(-(started.seeds.len() as i64)..) {
+            self.messages.push(seed.into());
+            self.positions.push(position);
         }
         let is_answered = !matches!(self.messages.last(), Some(Message::User { .. }));
         let text = started.prompt.as_deref().or(started.input.as_deref()).or(is_answered.then_some(CONTINUE));

@@ -62,9 +62,17 @@ impl Wire for Messages {
             #[serde(skip_serializing_if = "Option::is_none")]
             tool_choice: Option<Value>,
         }
+        let mut messages: Vec<_> = prompt.messages.iter().map(wire_message).collect();
+        // The two markers that are left go after a client's instructions, which come first, and after its history.
+        let seeded = prompt.seeded.min(messages.len());
+        for index in (seeded > 0).then(|| [0, seeded - 1]).into_iter().flatten() {
+            if let Some(last @ &mut Content::Text { text }) = messages[index].content.last_mut() {
+                *last = Content::MarkedText { text, cache_control: json!({"type": "ephemeral"}) };
+            }
+        }
         to_json(&Fields {
             max_tokens: prompt.max_output_tokens,
-            messages: prompt.messages.iter().map(wire_message).collect(),
+            messages,
             tool_choice: prompt.forbids_tools.then(|| json!({"type": "none"})),
         })
     }
@@ -91,6 +99,11 @@ struct WireMessage<'a> {
 enum Content<'a> {
     Text {
         text: &'a str,
+    },
+    #[serde(rename = "text")]
+    MarkedText {
+        text: &'a str,
+        cache_control: Value,
     },
     Thinking {
         thinking: &'a str,

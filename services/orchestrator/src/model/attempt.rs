@@ -76,7 +76,7 @@ impl Ask {
             None => (history.messages(), false, history.overflow_tokens(setup.size())),
         };
         Self {
-            body: setup.body(Prompt { messages, max_output_tokens, forbids_tools }),
+            body: setup.body(Prompt { messages, seeded: history.seeded(), max_output_tokens, forbids_tools }),
             max_output_tokens,
             likely_input_tokens: input.likely,
             has_thinking: history.has_thinking(),

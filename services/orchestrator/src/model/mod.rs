@@ -43,6 +43,8 @@ trait Wire: Send + Sync {
 #[derive(Clone, Copy)]
 struct Prompt<'a> {
     messages: &'a [Message],
+    /// See [`crate::history::History::seeded`].
+    seeded: usize,
     max_output_tokens: i64,
     forbids_tools: bool,
 }

@@ -98,8 +98,10 @@ fn openrouters_signed_reasoning_goes_back_whole() {
         parser.feed(&data, &mut output, &mut report).unwrap();
     }
     let messages = [Message::Assistant(output.blocks().iter().filter_map(|block| block.kind.clone()).collect())];
-    let sent =
-        CHAT.turn_fields(&Setup::default(), Prompt { messages: &messages, max_output_tokens: 1, forbids_tools: false });
+    let sent = CHAT.turn_fields(
+        &Setup::default(),
+        Prompt { messages: &messages, seeded: 0, max_output_tokens: 1, forbids_tools: false },
+    );
     let sent: Value = serde_json::from_slice(&sent).unwrap();
     assert_eq!(sent["messages"][0]["reasoning_details"], json!([thought("So then.", Some("seal"))]));
 }
