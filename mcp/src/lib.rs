@@ -2,8 +2,10 @@
 
 mod docs;
 mod duffel;
+mod files;
 mod flights;
 mod geo;
+mod git;
 mod hotels;
 mod kit;
 mod money;
@@ -20,11 +22,14 @@ use std::net::SocketAddr;
 
 use include_dir::Dir;
 
+pub use self::docs::is_unwritten;
+pub use self::files::is_closed;
+pub use self::git::{ChangedFile, GitError, Repository};
 use self::kit::{Server, Settings};
 pub use self::secrets::secret_in;
 
 /// The servers that [`serve`] can run.
-pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip"];
+pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip", "git", "files"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -65,6 +70,8 @@ fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
         "weather" => weather::server(settings),
         "docs" => docs::server(settings),
         "trip" => trip::server(settings),
+        "git" => git::server(settings),
+        "files" => files::server(settings),
         _ => Err(ServeError::Unknown(name.to_owned())),
     }
 }

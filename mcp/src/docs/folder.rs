@@ -1,27 +1,52 @@
-//! Where documents come from: a folder on disk, or one inside a built-in app.
+//! Where documents come from: a folder on disk, one inside a built-in app, or a project with its code.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::ServeError;
+use crate::files::{Root, SKIPPED_FOLDERS};
 use crate::kit::Settings;
 
 pub(super) const SETTING: &str = "DOCS_INDEX_PATH";
 const EXTENSIONS: [&str; 6] = ["adoc", "markdown", "md", "mdx", "rst", "txt"];
 /// Documents that people would expect to be searched, and so must be told are not.
 const OTHER_FORMATS: [&str; 7] = ["doc", "docx", "htm", "html", "odt", "pdf", "rtf"];
-/// Other people's files, in a repository.
-const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "target"];
+/// The endings of a project's files that nobody wrote by hand.
+const UNWRITTEN: &str = "-lock.json -lock.yaml .db .gif .gz .ico .jar .jpeg .jpg .lock .map .min.css .min.js .mp3 .mp4 \
+    .png .pyc .sqlite .sum .svg .ttf .wasm .webp .woff .woff2 .zip";
 const BYTES_MAX: u64 = 4 << 20;
+const UNREADABLE: &str = "unreadable";
 
-pub(super) enum Folder {
+pub(crate) enum Folder {
     /// A real path.
     Disk(PathBuf),
     BuiltIn(&'static Dir<'static>),
+    Project(Root),
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Docs,
+    Code,
+}
+
+impl Kind {
+    pub(super) fn of(path: &str) -> Self {
+        if has_extension(path, &EXTENSIONS) { Self::Docs } else { Self::Code }
+    }
+}
+
+/// Whether a file is a picture, an archive or a program's output, by its name.
+pub fn is_unwritten(path: &str) -> bool {
+    let path = path.to_lowercase();
+    UNWRITTEN.split(' ').any(|ending| path.ends_with(ending))
 }
 
 /// Differs whenever a file has been written or replaced: its inode, length and time of change.
@@ -63,32 +88,53 @@ impl Folder {
                     entry.depth() == 0 || !(is_closed || leads_out())
                 };
                 let entries = WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_open).flatten();
-                let stamped = entries.filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
-                    let (path, file) = (named(entry.path(), root)?, entry.metadata().ok()?);
-                    Some((path, (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
-                });
-                stamped.collect()
+                let files = entries.filter(|entry| entry.file_type().is_file());
+                files.filter_map(|entry| Some((named(entry.path(), root)?, stamp(&entry.metadata().ok()?)))).collect()
+            }
+            Self::Project(root) => {
+                let files = root.files().into_iter();
+                let stamped = files.filter_map(|(path, file)| Some((path.to_str()?.to_owned(), stamp(&file))));
+                stamped.filter(|(path, _)| !is_unwritten(path)).collect()
             }
         }
     }
 
     /// `path` must come from [`Folder::list`]. The error says why the file cannot be searched.
     pub(super) fn read(&self, path: &str) -> Result<String, &'static str> {
-        if !has_extension(path, &EXTENSIONS) {
-            return Err("not Markdown or text");
-        }
-        let bytes = match self {
+        match self {
+            Self::Project(root) => read_text(&root.resolve(Path::new(path))?),
+            _ if Kind::of(path) == Kind::Code => Err("not Markdown or text"),
             Self::BuiltIn(root) => {
-                root.get_entry(root.path().join(path)).and_then(DirEntry::as_file).map(|it| it.contents().to_vec())
+                let file = root.get_entry(root.path().join(path)).and_then(DirEntry::as_file).ok_or(UNREADABLE)?;
+                decoded(file.contents().to_vec()).map(tidied)
             }
-            Self::Disk(root) => match inside(root, &root.join(path)) {
-                Some(real) if real.metadata().is_ok_and(|file| file.len() > BYTES_MAX) => return Err("over 4 MiB"),
-                real => real.and_then(|real| std::fs::read(real).ok()),
-            },
-        };
-        let text = String::from_utf8(bytes.ok_or("unreadable")?).ok().filter(|text| !text.contains('\0'));
-        Ok(text.ok_or("not UTF-8")?.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+            Self::Disk(root) => read_text(&inside(root, &root.join(path)).ok_or(UNREADABLE)?),
+        }
     }
+}
+
+/// A file's text, without a byte-order mark and with `\n` line ends. The error says what the file is instead.
+pub(crate) fn read_text(file: &Path) -> Result<String, &'static str> {
+    read_exactly(file).map(tidied)
+}
+
+pub(crate) fn read_exactly(file: &Path) -> Result<String, &'static str> {
+    if file.metadata().is_ok_and(|file| file.len() > BYTES_MAX) {
+        return Err("over 4 MiB");
+    }
+    decoded(std::fs::read(file).map_err(|_| UNREADABLE)?)
+}
+
+fn decoded(bytes: Vec<u8>) -> Result<String, &'static str> {
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or("not UTF-8")
+}
+
+fn tidied(text: String) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn stamp(file: &std::fs::Metadata) -> Stamp {
+    (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
 }
 
 /// The real path, if it is under `root` and in no hidden place. A Kubernetes volume links its files through `..data`.

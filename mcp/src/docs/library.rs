@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use tantivy::collector::TopDocs;
-use tantivy::query::{BooleanQuery, DisjunctionMaxQuery, Query, TermQuery};
-use tantivy::schema::{Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value};
+use tantivy::query::{BooleanQuery, ConstScoreQuery, DisjunctionMaxQuery, Query, TermQuery};
+use tantivy::schema::{
+    Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
+};
 use tantivy::tokenizer::Language;
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term, doc};
 
-use super::folder::{Folder, Stamp};
+use super::folder::{Folder, Kind, Stamp};
 use super::passages::{self, Passage};
 use super::words::{Stems, latin_language, words};
 
@@ -23,7 +25,7 @@ const WATCH_PAUSE_MIN: Duration = Duration::from_secs(1);
 const WRITER_BYTES: usize = 50 << 20;
 const QUERY_WORDS_MAX: usize = 200;
 
-pub(super) struct Library {
+pub(crate) struct Library {
     folder: Folder,
     fields: Fields,
     index: Index,
@@ -35,6 +37,7 @@ pub(super) struct Library {
 
 struct Fields {
     path: Field,
+    kind: Field,
     heading: Field,
     first_line: Field,
     text: Field,
@@ -66,13 +69,14 @@ pub(super) struct Found {
 
 impl Library {
     /// Returns at once, and indexes in the background until it is dropped.
-    pub(super) fn open(folder: Folder) -> tantivy::Result<Arc<Self>> {
+    pub(crate) fn open(folder: Folder) -> tantivy::Result<Arc<Self>> {
         let mut schema = Schema::builder();
         // The terms are made here, since their language differs from word to word.
         let terms =
             TextFieldIndexing::default().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqs);
         let fields = Fields {
             path: schema.add_text_field("path", STRING | STORED),
+            kind: schema.add_u64_field("kind", INDEXED),
             heading: schema.add_text_field("heading", STORED),
             first_line: schema.add_u64_field("first_line", STORED),
             text: schema.add_text_field("text", STORED),
@@ -93,7 +97,7 @@ impl Library {
     }
 
     /// Blocks.
-    pub(super) fn search(&self, query: &str, limit: usize) -> tantivy::Result<Found> {
+    pub(super) fn search(&self, query: &str, only: Option<Kind>, limit: usize) -> tantivy::Result<Found> {
         self.catch_up()?;
         let (searcher, contents, mut stems) = (self.reader.searcher(), self.contents.read(), Stems::default());
         let (mut clauses, mut wanted, mut unknown_words) = (Vec::new(), HashMap::new(), Vec::new());
@@ -118,10 +122,15 @@ impl Library {
                 _ => clauses.push(Box::new(DisjunctionMaxQuery::new(known))),
             }
         }
-        let mut hits = Vec::new();
-        for (_, address) in
-            searcher.search(&BooleanQuery::union(clauses), &TopDocs::with_limit(limit).order_by_score())?
-        {
+        let (mut query, mut hits) = (BooleanQuery::union(clauses), Vec::new());
+        if let Some(kind) = only {
+            let of_kind = TermQuery::new(Term::from_field_u64(self.fields.kind, kind as u64), IndexRecordOption::Basic);
+            query = BooleanQuery::intersection(vec![
+                Box::new(query),
+                Box::new(ConstScoreQuery::new(Box::new(of_kind), 0.0)),
+            ]);
+        }
+        for (_, address) in searcher.search(&query, &TopDocs::with_limit(limit).order_by_score())? {
             let (path, passage) = self.stored(&searcher.doc(address)?);
             let latin = contents.files.get(&path).and_then(|file| file.ok()).unwrap_or(Language::English);
             let matches =
@@ -178,16 +187,17 @@ impl Library {
     }
 
     fn add(&self, writer: &IndexWriter, stems: &mut Stems, path: &str, text: &str) -> tantivy::Result<Language> {
-        let (fields, latin) = (&self.fields, latin_language(text));
+        let (fields, kind) = (&self.fields, Kind::of(path));
+        let latin = if kind == Kind::Docs { latin_language(text) } else { Language::English };
         let name = path.rsplit_once('.').map_or(path, |(name, _)| name);
-        for Passage { heading, first_line, text } in passages::split(text) {
+        for Passage { heading, first_line, text } in passages::split(text, kind) {
             let mut terms = String::new();
             for (_, word) in [name, &heading, &text].into_iter().flat_map(words) {
                 terms.extend(stems.of(word, latin).into_iter().flat_map(|stem| [stem, " "]));
             }
             writer.add_document(doc!(
                 fields.path => path, fields.heading => heading, fields.first_line => first_line as u64,
-                fields.text => text, fields.terms => terms,
+                fields.kind => kind as u64, fields.text => text, fields.terms => terms,
             ))?;
         }
         Ok(latin)

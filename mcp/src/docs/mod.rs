@@ -9,8 +9,11 @@ mod tools;
 mod wiki;
 mod words;
 
-use self::folder::Folder;
-use self::library::Library;
+pub use self::folder::is_unwritten;
+pub(crate) use self::folder::{Folder, Kind, read_exactly, read_text};
+pub(crate) use self::library::Library;
+pub(crate) use self::passages::heading;
+pub(crate) use self::tools::{Page, ReadInput, Results};
 use self::tools::{ReadDoc, SearchDocs};
 use self::wiki::SearchTravelGuide;
 use crate::ServeError;

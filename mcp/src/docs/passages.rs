@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use caravan_chassis::prefix;
 
+use super::Kind;
 use crate::kit::size;
 
 /// A longer section is split again at a blank line, so that one topic does not drown in it.
@@ -20,13 +21,14 @@ pub(super) struct Passage {
     pub text: String,
 }
 
-pub(super) fn split(document: &str) -> Vec<Passage> {
+/// Code has no headings, so it is split by length alone.
+pub(super) fn split(document: &str, kind: Kind) -> Vec<Passage> {
     let lines: Vec<_> = document.lines().collect();
     let front_matter = lines.iter().skip(1).position(|line| *line == "---").filter(|_| lines[0] == "---");
     let (mut passages, mut headings) = (Vec::<Passage>::new(), Vec::<(usize, &str)>::new());
     let (mut fence, mut is_break) = (None, true);
     for (index, line) in lines.iter().enumerate().flat_map(|(index, line)| pieces(line).map(move |it| (index, it))) {
-        let is_prose = fence.is_none() && front_matter.is_none_or(|end| index > end + 1);
+        let is_prose = kind == Kind::Docs && fence.is_none() && front_matter.is_none_or(|end| index > end + 1);
         let heading = heading(line, lines.get(index + 1).copied()).filter(|_| is_prose);
         if let Some(mark) = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark)) {
             fence = if fence == Some(mark) { None } else { fence.or(Some(mark)) };
@@ -53,7 +55,10 @@ pub(super) fn split(document: &str) -> Vec<Passage> {
     // A heading with nothing under it is found through the sections below it.
     let is_bare = |at: usize| {
         let has_sections = passages.get(at + 1).is_some_and(|next| next.heading.starts_with(&passages[at].heading));
-        has_sections && passages[at].text.starts_with('#') && !passages[at].text.trim_end().contains('\n')
+        kind == Kind::Docs
+            && has_sections
+            && passages[at].text.starts_with('#')
+            && !passages[at].text.trim_end().contains('\n')
     };
     let kept: Vec<_> = (0..passages.len()).map(|at| !is_bare(at)).collect();
     passages.into_iter().zip(kept).filter_map(|(passage, is_kept)| is_kept.then_some(passage)).collect()
@@ -72,7 +77,7 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `## Title`, `== Title`, or a title with `===` or `---` under it.
-fn heading<'a>(line: &'a str, next: Option<&str>) -> Option<(usize, &'a str)> {
+pub(crate) fn heading<'a>(line: &'a str, next: Option<&str>) -> Option<(usize, &'a str)> {
     let title = line.trim_start_matches(['#', '=']);
     let level = line.len() - title.len();
     if (1..=6).contains(&level) && title.starts_with([' ', '\t']) {

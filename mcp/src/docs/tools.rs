@@ -6,6 +6,7 @@ use rmcp::model::ToolAnnotations;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Kind;
 use super::library::{Found, Hit, Library};
 use super::passages::excerpt;
 use crate::kit::{Call, Limit, Tool, ToolError, looks_up, size};
@@ -28,7 +29,7 @@ pub(super) struct SearchInput {
 }
 
 #[derive(Serialize)]
-pub(super) struct Results {
+pub(crate) struct Results {
     results: Vec<Citation>,
     note: Option<String>,
 }
@@ -57,10 +58,21 @@ impl Tool for SearchDocs {
     }
 
     async fn run(&self, SearchInput { query, limit }: SearchInput, _: &Call) -> Result<Results, ToolError> {
-        let found = blocking(&self.0, move |library| library.search(&query, limit.0)).await?;
+        Results::find(&self.0, query, None, limit.0).await
+    }
+}
+
+impl Results {
+    pub(crate) async fn find(
+        library: &Arc<Library>,
+        query: String,
+        only: Option<Kind>,
+        limit: usize,
+    ) -> Result<Self, ToolError> {
+        let found = blocking(library, move |library| library.search(&query, only, limit)).await?;
         let cite = |tokens| found.hits.iter().map(|hit| Citation::new(hit, tokens)).collect();
         // Every passage is shortened before any is dropped.
-        let mut results = Results { results: cite(0), note: note(&found) };
+        let mut results = Self { results: cite(0), note: note(&found) };
         let mut tokens = size::SEARCH_TOKENS_MAX.saturating_sub(size::tokens_of(&results)) / found.hits.len().max(1);
         while tokens > 0 {
             results.results = cite(tokens);
@@ -108,17 +120,17 @@ pub(super) struct ReadDoc(pub Arc<Library>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ReadInput {
-    /// From search_docs. Example: "policies/travel.md".
+pub(crate) struct ReadInput {
+    /// As a search gives it. Example: "docs/setup.md".
     #[schemars(length(max = 4000))]
-    path: String,
+    pub path: String,
     /// Where to start, counted from 1. Example: 120.
     #[schemars(range(min = 1))]
     start_line: Option<usize>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Page {
+pub(crate) struct Page {
     path: String,
     start_line: usize,
     end_line: usize,
@@ -139,11 +151,21 @@ impl Tool for ReadDoc {
         looks_up("Read a document").open_world(false)
     }
 
-    async fn run(&self, ReadInput { path, start_line }: ReadInput, _: &Call) -> Result<Page, ToolError> {
-        let wanted = path.trim_start_matches("./").to_owned();
+    async fn run(&self, input: ReadInput, _: &Call) -> Result<Page, ToolError> {
+        let wanted = input.path.trim_start_matches("./").to_owned();
         let document = blocking(&self.0, move |library| library.read(&wanted)).await?;
+        let unknown = || ToolError::new("No document has this path. Use a `path` that search_docs returned.");
+        Page::of(input, document.ok_or_else(unknown)?)
+    }
+}
+
+impl Page {
+    /// `document` is the file's text, or what the file is instead.
+    pub(crate) fn of(
+        ReadInput { path, start_line }: ReadInput,
+        document: Result<String, &str>,
+    ) -> Result<Self, ToolError> {
         let document = document
-            .ok_or_else(|| ToolError::new("No document has this path. Use a `path` that search_docs returned."))?
             .map_err(|reason| ToolError::new(format!("The file cannot be read: it is {reason}. Tell the user.")))?;
         let (lines, start_line) = (document.lines().collect::<Vec<_>>(), start_line.unwrap_or(1));
         let beyond = format!("The document has {} lines. Start within them.", lines.len());
@@ -155,7 +177,7 @@ impl Tool for ReadDoc {
         let text = whole_lines.unwrap_or(fitting).to_owned();
         let end_line = start_line + text.matches('\n').count();
         let note = whole_lines.is_none().then_some("This line is too long, and was cut. Search to see the rest of it.");
-        Ok(Page { path, start_line, end_line, next_line: (end_line < lines.len()).then_some(end_line + 1), text, note })
+        Ok(Self { path, start_line, end_line, next_line: (end_line < lines.len()).then_some(end_line + 1), text, note })
     }
 }
 

@@ -156,7 +156,7 @@ impl Tool for SearchTravelGuide {
 impl Article {
     /// If it has no such section, keeps its opening and says which it has.
     fn keep_section(&mut self, wanted: &str) -> Option<String> {
-        let passages = passages::split(&self.text);
+        let passages = passages::split(&self.text, super::Kind::Docs);
         let is_wanted = |heading: &str| heading.split(" > ").any(|part| part.to_lowercase() == wanted.to_lowercase());
         let section: Vec<_> = passages.iter().filter(|it| is_wanted(&it.heading)).map(|it| &*it.text).collect();
         if section.is_empty() {

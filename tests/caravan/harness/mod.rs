@@ -1,5 +1,6 @@
 //! What every test is made of. `use crate::harness::*` brings all of it.
 
+mod checkout;
 mod client;
 mod mcp;
 mod node;
@@ -9,6 +10,7 @@ mod stream;
 mod wait;
 mod world;
 
+pub use checkout::Checkout;
 pub use client::{Answer, Client, nanos};
 pub use node::{Mesh, Node, Process, ROLES};
 pub use port::Port;

@@ -107,6 +107,13 @@ fn single_calls() -> Vec<(&'static str, &'static str, Value, &'static str)> {
         ("trip", "list_bookings", json!({}), "/count"),
         ("trip", "check_visa", json!({"passport": "GB", "destinations": ["JP"]}), "/table_date"),
         ("trip", "convert_currency", json!({"amount": "10", "from": "EUR", "to": "JPY"}), "/rate_date"),
+        ("git", "git.branch", json!({}), "/branch"),
+        ("git", "git.changed", json!({}), "/files/0/path"),
+        ("git", "git.diff", json!({}), "/diff"),
+        ("files", "docs.read", json!({"path": "BACKLOG.md"}), "/text"),
+        ("files", "docs.search", json!({"query": "login"}), "/results/0/path"),
+        ("files", "backlog.list", json!({}), "/items/0/id"),
+        ("files", "backlog.close", json!({"id": "B-1"}), "/diff"),
     ]
 }
 
@@ -115,6 +122,7 @@ async fn the_inspector_lists_and_calls_every_tool() {
     let (world, providers) = (World::sqlite().await, Demo::start().await.unwrap());
     let mut env = Value::from_iter(providers.env());
     env["DOCS_INDEX_PATH"] = json!(concat!(env!("CARGO_MANIFEST_DIR"), "/apps/travel/policies"));
+    env["PROJECT_ROOT"] = json!(Checkout::new(&world).path);
     let entry = |name| json!({"command": env!("CARGO_BIN_EXE_caravan"), "args": ["mcp", name], "env": env});
     let servers = Value::from_iter(caravan_mcp::NAMES.iter().map(|name| (*name, entry(name))));
     std::fs::write(world.folder().join("servers.json"), json!({"mcpServers": servers}).to_string()).unwrap();
