@@ -26,7 +26,7 @@ pub use self::docs::is_unwritten;
 pub use self::files::is_closed;
 pub use self::git::{ChangedFile, GitError, Repository};
 use self::kit::{Server, Settings};
-pub use self::secrets::secret_in;
+pub use self::secrets::{has_key, secret_in};
 
 /// The servers that [`serve`] can run.
 pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip", "git", "files"];

@@ -24,6 +24,12 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
         r"\b[a-z]+_[0-9a-f]{48}\b",
         r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.",
         r"-----BEGIN [A-Z ]*PRIVATE KEY",
+    ];
+    Regex::new(&kinds.join("|")).expect("the pattern is valid")
+});
+
+static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    let kinds = [
         r"://[^\s/:@]+:[^\s/@]+@",
         r"(?i:\b(?:password|passwd|пароль|api[_ -]?key)\s*[:=]\s*\S{6,})",
         r"(?i:\b(?:cvv|cvc)2?\W{0,3}[0-9]{3,4}\b)",
@@ -42,9 +48,14 @@ pub fn secret_in(input: &Value) -> Option<&'static str> {
     }
 }
 
+/// Only a key in a provider's own format counts, as code is full of what looks like a password.
+pub fn has_key(text: &str) -> bool {
+    KEY.is_match(text)
+}
+
 fn in_text(text: &str) -> Option<&'static str> {
     let card = DIGITS.captures_iter(text).any(|found| is_card(&found[1])).then_some("a card number");
-    card.or_else(|| KEY.is_match(text).then_some("a key, a password or a security code"))
+    card.or_else(|| (has_key(text) || PASSWORD.is_match(text)).then_some("a key, a password or a security code"))
 }
 
 /// It has a card network's prefix and length, and a valid check digit.
