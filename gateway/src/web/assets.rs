@@ -9,8 +9,16 @@ use http::{HeaderMap, StatusCode};
 
 /// The smallest first, each with its files' suffix.
 const ENCODINGS: [(&str, &str); 2] = [("br", ".br"), ("gzip", ".gz")];
+/// The files of the page that stands in for the app. Their names hold no hash.
+const WITHOUT_APP: [(&str, &str); 2] = [
+    ("without-app.css", include_str!("without_app/page.css")),
+    ("without-app.js", include_str!("without_app/login.js")),
+];
 
 pub async fn serve(Path(name): Path<String>, headers: HeaderMap) -> Result<Response, Problem> {
+    if let Some((_, text)) = WITHOUT_APP.into_iter().find(|(own, _)| *own == name) {
+        return Ok(([(CONTENT_TYPE, media_type(&name)), (CACHE_CONTROL, "no-cache")], text).into_response());
+    }
     let file = |suffix| BUILT.get_file(format!("assets/{name}{suffix}")).map(|file| file.contents());
     let plain = file("").ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such file"))?;
     let fixed = [

@@ -7,7 +7,7 @@ use axum::response::{Html, IntoResponse, Response};
 use http::Uri;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
 
-const WITHOUT_APP: &str = include_str!("without_app.html");
+const WITHOUT_APP: &str = include_str!("without_app/index.html");
 /// What the page has in the place of its title and tags.
 const PLAIN_HEAD: &str = "<title>Caravan</title>";
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; worker-src 'self'; \
