@@ -26,7 +26,7 @@ export default defineConfig({
   plugins: [react(), precompress],
   build: {
     // These have `light-dark()`, which would otherwise be rewritten.
-    cssTarget: ["chrome123", "firefox120", "safari17.5"],
+    cssTarget: ["chrome123", "firefox135", "safari18.4"],
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 1200,
     emptyOutDir: true,

@@ -3,7 +3,8 @@
 use super::{Answer, whole};
 use crate::Site;
 use crate::extract::{Mesh, Path, Query, bad_request};
-use axum::response::Redirect;
+use crate::web::to_screen;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use caravan_chassis::grpc::Peers;
 use caravan_chassis::prefix;
@@ -13,7 +14,7 @@ use caravan_proto::tools::{
     BeginConnectingRequest, DisconnectAccountRequest, FinishConnectingRequest, ListAccountsRequest,
     ListAccountsResponse,
 };
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
@@ -76,14 +77,18 @@ struct Grant {
     responses((status = 200, description = "A sentence for the user.", content_type = "text/plain", body = String)))]
 async fn finish_connecting(
     mesh: Mesh,
+    headers: HeaderMap,
     Query(Grant { state, code, iss, error }): Query<Grant>,
-) -> Result<String, Problem> {
+) -> Result<Response, Problem> {
     if let Some(error) = error {
-        return Err(bad_request("not_connected", &format!("the authorization was refused: {}", prefix(&error, 64))));
+        let detail = format!("the authorization was refused: {}", prefix(&error, 64));
+        return to_screen(&headers, "/account?refused").ok_or_else(|| bad_request("not_connected", &detail));
     }
     let request = patient(&mesh, FinishConnectingRequest { state, code, iss });
     let server = mesh.peers.tools().finish_connecting(request).await?.into_inner().server;
-    Ok(format!("Your account at {server} is connected. Close this page, and confirm in your conversation.\n"))
+    let sentence =
+        format!("Your account at {server} is connected. Close this page, and confirm in your conversation.\n");
+    Ok(to_screen(&headers, "/account?connected").unwrap_or_else(|| sentence.into_response()))
 }
 
 /// Disconnect the caller's account at a server

@@ -1,5 +1,4 @@
-import { writeFile } from "node:fs/promises";
-import { answers, button, call, expect, inspect, listen, say, test, untilAnswered, withOAuth } from "./harness";
+import { answers, button, call, expect, inspect, say, test, untilAnswered } from "./harness";
 
 const PAYMENT = { summary: "Pay for one steel kettle", amount: "1040.50", currency: "EUR", card: "ending 4242" };
 
@@ -26,7 +25,7 @@ test("a new message warns before it cancels a waiting approval", async ({ page, 
   await say(page, "Wait");
   await expect(page.getByRole("dialog")).toContainText("A new message cancels it");
   await inspect(page, "warning");
-  await button(page, "Cancel").click();
+  await button(page, "Keep it waiting").click();
   await expect(button(page, "Approve")).toBeVisible();
   await button(page, "Send").click();
   await button(page, "Send anyway").click();
@@ -107,26 +106,40 @@ test("a server's question is a form", async ({ page, caravan, model, shop }) => 
   expect(shop.calls.at(-1)?.inputResponses?.asked).toEqual({ action: "accept", content });
 });
 
-test("an account is connected by OAuth, and its tools then work", async ({ page, caravan, folder, model, shop }) => {
-  const site = await listen(withOAuth(shop.answer));
-  const mcpServers = { shop: { type: "http", url: `${site.url}/mcp`, oauth: { clientId: "caravan" } } };
-  await caravan.kill();
-  await writeFile(`${folder}/project/.mcp.json`, JSON.stringify({ mcpServers }));
-  await caravan.start();
-  model.play([call("connect_account")], ["Connected."], [call("look")]);
+test("what is approved is shown exactly, however long its numbers", async ({ page, caravan, model, shop }) => {
+  const input =
+    '{"amount":"100.5","currency":"JPY","order":9007199254740993,"lines":[{"sku":18446744073709551615}],' +
+    '"payee":"an\\u200bn","tags":[]}';
+  model.play([call("pay", input)]);
   await caravan.logIn(page, "ann");
-  await say(page, "Show my orders");
-  const link = page.getByRole("link", { name: "Connect your account" });
-  await expect(link).toBeVisible();
-  await inspect(page, "connect");
-  const [tab] = await Promise.all([page.waitForEvent("popup"), link.click()]);
-  await tab.getByRole("link", { name: "Allow" }).click();
-  await expect(tab.getByText("is connected")).toBeVisible();
-  await tab.close();
-  await button(page, "I have connected it").click();
+  await say(page, "Buy it");
+  const card = page.getByRole("region", { name: "Approval needed: Pay" });
+  await expect(card).toContainText("¥100.5Order9007199254740993LinesSku18446744073709551615Payeean\\u{200b}nTags[]");
+  await page.locator("summary").click();
+  const listed = page.locator(".step pre").first();
+  await expect(listed).toContainText('"order": 9007199254740993');
+  await button(page, "Approve").click();
   await untilAnswered(page);
-  await say(page, "Go on");
-  await expect(page.locator("summary", { hasText: "Look" })).toContainText("Done");
-  expect(shop.calls).toHaveLength(1);
-  site.close();
+  expect(shop.lastCallText).toContain('"order":9007199254740993');
+
+  await caravan.logIn(page, "sam", "staff", "/console/audit");
+  await button(page, "Details").click();
+  await expect(page.getByRole("dialog")).toContainText("Order9007199254740993");
+  await inspect(page, "audit-details");
+});
+
+test("a form sends a long number as it is typed, or refuses it", async ({ page, caravan, model, shop }) => {
+  const requestedSchema = { type: "object", properties: { account: { type: "number" } } };
+  model.play([call("look", { elicit: { mode: "form", message: "Which account?", requestedSchema } })]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Send it");
+  const field = page.getByRole("spinbutton", { name: "Account" });
+  for (const tooLong of ["18446744073709551616", "0.12345678901234567891"]) {
+    await field.fill(tooLong);
+    await expect(field).toHaveJSProperty("validationMessage", "This number has too many digits to be sent exactly.");
+  }
+  await field.fill("9007199254740993");
+  await button(page, "Submit").click();
+  await untilAnswered(page);
+  expect(shop.lastCallText).toContain('"account":9007199254740993');
 });

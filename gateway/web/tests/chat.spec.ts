@@ -170,6 +170,19 @@ test("conversations are found, renamed and deleted", async ({ page, caravan, mod
   await expect(page.getByText("This conversation was deleted")).toBeVisible();
 });
 
+test("a search says that it is still indexing, and asks again until it is not", async ({ page, caravan }) => {
+  await caravan.run("What to eat in Lisbon");
+  await caravan.logIn(page, "admin", "admin");
+  // The server answers so only for a history that takes over a second to index.
+  await page.route(/q=lisbon/, (route) => route.fulfill({ json: { items: [], next_page_token: "", indexing: true } }));
+  await page.getByRole("searchbox").fill("lisbon");
+  const status = page.locator(".conversations [role=status]");
+  await expect(status).toHaveText("Still searching older conversations");
+  await page.unrouteAll();
+  await expect(page.locator(".conversations a")).toHaveText("What to eat in Lisbon");
+  await expect(status).toHaveCount(0);
+});
+
 test("an artifact of another app, or a malformed one, gets the generic view", async ({ page, caravan, model }) => {
   const events = [{ title: "Delivery", start: "2027-05-10T09:30:00+01:00", location: "Lisbon" }];
   const order = {

@@ -101,13 +101,13 @@ test("a traced run's timeline gives the id that its spans were exported under", 
     exported += spans.toString("hex");
     response.end();
   });
-  await caravan.kill();
-  Object.assign(caravan.env, {
-    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
-    OTEL_EXPORTER_OTLP_PROTOCOL: "http/protobuf",
-    OTEL_BSP_SCHEDULE_DELAY: "100",
-  });
-  await caravan.start();
+  await caravan.restart(() =>
+    Object.assign(caravan.env, {
+      OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+      OTEL_EXPORTER_OTLP_PROTOCOL: "http/protobuf",
+      OTEL_BSP_SCHEDULE_DELAY: "100",
+    }),
+  );
   await caravan.logIn(page, "admin", "admin", `/c/${await caravan.run("Hello")}`);
   await page.getByRole("link", { name: "Run timeline" }).click();
   const id = await page.getByText(/^[0-9a-f]{32}$/).innerText();

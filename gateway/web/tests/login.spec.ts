@@ -1,4 +1,4 @@
-import { appendFile } from "node:fs/promises";
+import { appendFile, readFile } from "node:fs/promises";
 import { answers, button, composer, expect, inspect, listen, onPhone, say, test, untilAnswered } from "./harness";
 
 test("a login link works once, and logging out ends the session", async ({ page, visitor, demo }) => {
@@ -23,6 +23,23 @@ test("a login link works once, and logging out ends the session", async ({ page,
   await page.getByRole("menuitem", { name: "Log out" }).click();
   await expect(page.getByRole("heading", { name: "Log in to Caravan" })).toBeVisible();
   expect((await page.request.get(`${demo.url}/v1/me`)).status()).toBe(401);
+});
+
+test("the page of a build without the app spends a login link too", async ({ page, caravan }) => {
+  // This binary has the app, so the other page is put under the same headers.
+  const body = await readFile(`${import.meta.dirname}/../../src/web/without_app/index.html`);
+  await page.route("**/auth/link", async (route) =>
+    route.request().method() === "GET" ? route.fulfill({ response: await route.fetch(), body }) : route.fallback(),
+  );
+  await page.goto(await caravan.loginLink("ann", "user"));
+  await expect(button(page, "Log in")).toBeVisible();
+  await inspect(page, "without-app");
+  await button(page, "Log in").click();
+  await expect(page.getByRole("status")).toHaveText("This browser is logged in.");
+  await expect(await page.request.get(`${caravan.url}/v1/me`)).toBeOK();
+  await page.reload();
+  await button(page, "Log in").click();
+  await expect(page.getByRole("status")).toContainText("Not logged in");
 });
 
 test("a session that ends leads back to the login screen", async ({ page, caravan }) => {
@@ -56,6 +73,14 @@ test("the theme and the language are chosen by keyboard, and kept", async ({ pag
   await untilAnswered(page);
   await expect(answers(page)).toHaveText("Здравствуйте!");
   await expect(page.locator(".cost")).toContainText(/0,00\d+\s\$ · 4\s100 токенов/);
+
+  model.play([{ status: 401 }]);
+  await say(page, "Ещё");
+  await expect(page.getByText("Поставщик модели не принял ключ")).toBeVisible();
+  await expect(page.locator(".notice [lang=en]")).toBeHidden();
+  await inspect(page, "russian-failure");
+  await page.getByText("Подробности").click();
+  await expect(page.locator(".notice [lang=en]")).toBeVisible();
 });
 
 test("on a phone, the menu is a drawer", async ({ page, caravan }) => {
@@ -82,9 +107,9 @@ test("with an identity provider, the login screen leads there", async ({ page, c
       request.url?.startsWith("/authorize") ? "Who are you?" : JSON.stringify({ issuer, ...endpoints, keys: [] }),
     );
   });
-  await caravan.kill();
-  await appendFile(`${folder}/project/caravan.toml`, `[oidc]\nissuer = "${provider.url}"\nclient_id = "caravan"\n`);
-  await caravan.start();
+  await caravan.restart(() =>
+    appendFile(`${folder}/project/caravan.toml`, `[oidc]\nissuer = "${provider.url}"\nclient_id = "caravan"\n`),
+  );
   await page.goto(`${caravan.url}/console/audit`);
   const link = page.getByRole("link", { name: "Log in" });
   await expect(link).toHaveAttribute("href", /return_to=%2Fconsole%2Faudit$/);

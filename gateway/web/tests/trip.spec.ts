@@ -33,6 +33,10 @@ test("a trip is planned on the canvas, changed, and booked once approved", async
   );
   await untilMapped(page);
   await inspect(page, "approval");
+  // On a phone the canvas covers the card, and so points to it.
+  await page.setViewportSize(onPhone[0]);
+  await button(page, "Show it").click();
+  await inspect(page, "approval-card", onPhone);
   await page.reload();
   await button(page, "Approve").click();
   await expect(page.locator("summary", { hasText: "Book flight" })).toContainText("Done");
@@ -51,7 +55,11 @@ test("on a phone and in Russian, the canvas opens over the chat, and its quotes 
   await button(page, /Открыть на холсте$/).click();
   await expect(page.locator(".facts")).toContainText("2 взрослых, 1 ребёнок");
   await expect(page.locator(".offer .price").first()).toContainText(/5 часов назад.*Цена устарела/);
+  await expect(page.getByText("Это тестовые предложения")).toBeVisible();
+  // Only the data's credits stay in English.
+  await expect(page.locator(".artifact [lang=en]:not(footer *)")).toHaveCount(0);
   await untilMapped(page);
+  await expect(page.locator(".pin.town")).toHaveText(["Berlin", "Рим"]);
   await inspect(page, "russian-canvas", onPhone);
   await button(page, "Закрыть холст").click();
   await expect(page.getByLabel("Сообщение", { exact: true })).toBeVisible();
@@ -63,9 +71,9 @@ test("the map asks the operator's tile server, and still draws when that has no 
     asked.push(request.url);
     response.writeHead(404, { "access-control-allow-origin": "*" }).end();
   });
-  await demo.kill();
-  Object.assign(demo.env, { CARAVAN_MAP_TILES: `${tiles.url}/{z}/{x}/{y}.png`, CARAVAN_MAP_CREDIT: "© Our <maps>" });
-  await demo.start();
+  await demo.restart(() =>
+    Object.assign(demo.env, { CARAVAN_MAP_TILES: `${tiles.url}/{z}/{x}/{y}.png`, CARAVAN_MAP_CREDIT: "© Our <maps>" }),
+  );
   await demo.logIn(page, "admin", "admin", `/c/${await demo.run("Lisbon from London, 10-14 May, two adults")}`);
   await untilMapped(page);
   await expect(page.locator(".credit")).toHaveText("© Our <maps>");

@@ -1,9 +1,24 @@
 import createClient from "openapi-fetch";
 import type { components, paths } from "./gateway.generated";
+import { parse, stringify } from "./json";
 
 export type Schemas = components["schemas"];
 
-export const api = createClient<paths, "application/json">({ headers: { "caravan-csrf": "1" } });
+export const api = createClient<paths, "application/json">({
+  headers: { "caravan-csrf": "1" },
+  bodySerializer: stringify,
+});
+api.use({
+  // The client reads a body of known length with `json()`, which would round long integers.
+  async onResponse({ response }) {
+    if (response.headers.get("content-type") !== "application/json") return;
+    const body = await response.blob();
+    const exact = new Response(body, response);
+    exact.headers.set("content-length", String(body.size));
+    return Object.assign(exact, { json: async () => parse(await body.text()) });
+  },
+});
+
 export const MAX_PAGE = 200;
 
 export class ApiError extends Error {

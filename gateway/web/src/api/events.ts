@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { noticeLogout } from "./cache";
 import { answer, api, ApiError, type Schemas } from "./client";
+import { parse } from "./json";
 
 export type RunEvent = Schemas["Event"];
 
@@ -23,7 +24,7 @@ export async function followRun(run_id: string, stop: AbortSignal, { onEvent, on
   async function read(attempt: AbortController) {
     const parser = createParser({
       onEvent({ id = "", data }) {
-        const event = JSON.parse(data) as RunEvent;
+        const event = parse(data) as RunEvent;
         place.after = id;
         place.isDone = event.type === "done";
         onEvent(event);

@@ -1,10 +1,11 @@
 import { ShieldCheck } from "lucide-react";
 import { useState } from "react";
+import { isRecord } from "../api/json";
 import { t } from "../i18n";
-import { money, toolName } from "../i18n/format";
+import { money, revealed, toolName } from "../i18n/format";
 import { Button, Field } from "../ui/basics";
 import { FormDialog } from "../ui/Dialog";
-import { Fields, isRecord, revealed } from "../ui/Fields";
+import { Fields } from "../ui/Fields";
 import { Failure } from "../ui/requests";
 import { Card } from "./Card";
 import { useDecision, type Question } from "./waiting";
@@ -16,12 +17,12 @@ function inPlainWords(input: unknown) {
   // Only a decimal string is surely in whole units: a number may count cents.
   const kind = (["amount", "refund_amount"] as const).find((name) => {
     const amount = fields[name];
-    return typeof amount === "string" && /^\d+(\.\d+)?$/.test(amount);
+    return typeof amount === "string" && /^\d{1,30}(\.\d{1,20})?$/.test(amount);
   });
   const currency =
     typeof fields.currency === "string" && /^[a-z]{3}$/i.test(fields.currency) ? fields.currency : undefined;
   const sum = kind && currency ? { kind, text: money(fields[kind] as string, currency) } : undefined;
-  const lifted = [summary && "summary", sum?.kind, sum && "currency"];
+  const lifted = [summary ? "summary" : undefined, sum?.kind, sum && "currency"];
   return { summary, sum, rest: Object.entries(fields).filter(([name]) => !lifted.includes(name)) };
 }
 
@@ -58,7 +59,7 @@ export function ApprovalCard(question: Question) {
   );
   return (
     <Card {...question} icon={ShieldCheck} label={t("approval.needed")} title={title} answers={answers}>
-      {summary && <p>{revealed(summary)}</p>}
+      {summary && <p className="plain">{revealed(summary)}</p>}
       {sum && (
         <p className="sum">
           <span className="muted">{t(`approval.${sum.kind}`)}</span>

@@ -1,7 +1,7 @@
 import { ExternalLink, MessageCircleQuestion, Plug } from "lucide-react";
 import { useState } from "react";
 import { t } from "../i18n";
-import { toolName } from "../i18n/format";
+import { revealed, toolName, toolServer } from "../i18n/format";
 import { Button } from "../ui/basics";
 import { OutsideLink, safeUrl } from "../ui/links";
 import { Failure } from "../ui/requests";
@@ -15,6 +15,9 @@ export function InputCard(question: Question) {
   const decision = useDecision(question);
   const [hasVisited, setVisited] = useState(false);
   const page = safeUrl(url ?? undefined);
+  const server = toolServer(question.approval.tool) ?? "";
+  // Caravan's own request says nothing that cannot be said in the reader's language. A server's is shown as it is.
+  const isOwnPage = page?.origin === location.origin && /^\/v1\/accounts\/[^/]+\/connect$/.test(page.pathname);
   const isBusy = decision.isPending || decision.isSuccess;
   const decline = (
     <Button disabled={isBusy} onClick={() => decision.mutate({ approve: false })}>
@@ -23,7 +26,9 @@ export function InputCard(question: Question) {
   );
   const answers = url ? (
     <>
-      <p className="muted small">{page ? t("input.opens", { host: page.host }) : t("input.badLink")}</p>
+      <p className="muted small">
+        {page ? t("input.opens", { host: isOwnPage ? server : page.host }) : t("input.badLink")}
+      </p>
       <div className="row wrap">
         {page && (
           <OutsideLink className={hasVisited ? "button" : "button primary"} url={page} onClick={() => setVisited(true)}>
@@ -52,11 +57,11 @@ export function InputCard(question: Question) {
     <Card
       {...question}
       icon={url ? Plug : MessageCircleQuestion}
-      label={t(url ? "input.connect" : "input.needed")}
+      label={t(url ? "input.visitNeeded" : "input.needed")}
       title={toolName(question.approval.tool)}
       answers={answers}
     >
-      <p>{message}</p>
+      <p className="plain">{isOwnPage ? t("input.connectAt", { server }) : revealed(message ?? "")}</p>
       <Failure error={decision.error} />
     </Card>
   );

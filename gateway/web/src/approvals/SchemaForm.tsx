@@ -1,4 +1,6 @@
 import type { ReactNode } from "react";
+import { exactNumber } from "../api/json";
+import { t } from "../i18n";
 import { spelledOut } from "../i18n/format";
 import { Field } from "../ui/basics";
 
@@ -8,9 +10,9 @@ interface Property {
   title?: string;
   description?: string;
   format?: string;
-  default?: string | number | boolean | string[];
-  minimum?: number;
-  maximum?: number;
+  default?: string | number | bigint | boolean | string[];
+  minimum?: number | bigint;
+  maximum?: number | bigint;
   minLength?: number;
   maxLength?: number;
   enum?: string[];
@@ -39,7 +41,15 @@ function valueOf(form: FormData, name: string, property: Property) {
   if (property.type === "array") return form.has(name) ? form.getAll(name) : undefined;
   const text = form.get(name) as string;
   if (text === "") return undefined;
-  return isNumeric(property) ? Number(text) : property.format === "date-time" ? new Date(text).toISOString() : text;
+  if (isNumeric(property)) return exactNumber(text);
+  return property.format === "date-time" ? new Date(text).toISOString() : text;
+}
+
+/** An input for a time takes the reader's own clock, with no zone. Swedish writes it in the right order. */
+const localTime = (time: string) => new Date(time).toLocaleString("sv").replace(" ", "T");
+
+function refuseRounding({ currentTarget: input }: { currentTarget: HTMLInputElement }) {
+  input.setCustomValidity(input.value && exactNumber(input.value) === undefined ? t("input.tooManyDigits") : "");
 }
 
 interface SchemaFormProps {
@@ -104,7 +114,12 @@ function Control({ name, property, required }: { name: string; property: Propert
     );
   }
   const choices = choicesOf(property);
-  const common = { className: "input", name, required, defaultValue: initial?.toString() };
+  const common = {
+    className: "input",
+    name,
+    required,
+    defaultValue: initial && property.format === "date-time" ? localTime(String(initial)) : initial?.toString(),
+  };
   return (
     <Field label={required ? `${title} *` : title} hint={description}>
       {choices ? (
@@ -121,8 +136,9 @@ function Control({ name, property, required }: { name: string; property: Propert
           {...common}
           type={isNumeric(property) ? "number" : INPUT_TYPES[property.format ?? ""]}
           step={type === "number" ? "any" : undefined}
-          min={property.minimum}
-          max={property.maximum}
+          onInput={isNumeric(property) ? refuseRounding : undefined}
+          min={property.minimum?.toString()}
+          max={property.maximum?.toString()}
           minLength={property.minLength}
           maxLength={property.maxLength}
         />

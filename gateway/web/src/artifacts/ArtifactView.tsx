@@ -3,10 +3,11 @@ import "./artifacts.css";
 import { lazy, Suspense, type ComponentType } from "react";
 import { ErrorBoundary } from "react-error-boundary";
 import type { Schemas } from "../api/client";
+import { isRecord } from "../api/json";
 import { t } from "../i18n";
 import { clock, day } from "../i18n/format";
 import { Loading } from "../ui/basics";
-import { Fields, isRecord } from "../ui/Fields";
+import { Fields } from "../ui/Fields";
 import { headingOf } from "./heading";
 
 /** The views by `kind`. Data of any other kind, or that its view cannot draw, gets the generic one. */

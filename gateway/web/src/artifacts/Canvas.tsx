@@ -3,7 +3,7 @@ import { memo } from "react";
 import type { Schemas } from "../api/client";
 import { t } from "../i18n";
 import { moment } from "../i18n/format";
-import { Button, IconButton, Notice } from "../ui/basics";
+import { Button, IconButton, IconLink, Notice } from "../ui/basics";
 import { ArtifactView, eventsOf } from "./ArtifactView";
 
 interface CanvasProps {
@@ -25,7 +25,7 @@ export default function Canvas({ conversationId, messages, shown, onShow, takesF
   return (
     <>
       <div className="top-bar">
-        <h2 className="grow clip canvas-title">{t("canvas.title")}</h2>
+        <h2 className="grow canvas-title">{t("canvas.title")}</h2>
         {versions.length > 1 && (
           <select
             className="input"
@@ -41,15 +41,12 @@ export default function Canvas({ conversationId, messages, shown, onShow, takesF
           </select>
         )}
         {artifact && eventsOf(artifact)?.length ? (
-          <a
-            className="button quiet icon"
+          <IconLink
+            icon={CalendarPlus}
+            label={t("share.calendar")}
             href={`/v1/conversations/${conversationId}/calendar.ics?artifact_id=${shown}`}
             download
-            aria-label={t("share.calendar")}
-            title={t("share.calendar")}
-          >
-            <CalendarPlus />
-          </a>
+          />
         ) : null}
         <IconButton icon={X} label={t("canvas.close")} autoFocus={takesFocus} onClick={() => onShow()} />
       </div>

@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
+import { isRecord } from "../api/json";
 import { spelledOut } from "../i18n/format";
-import { isRecord } from "../ui/Fields";
 
 /** The `title` and `summary` that an artifact of any kind may have. */
 export function headingOf({ kind, data }: Schemas["Artifact"]) {

@@ -1,15 +1,17 @@
+import "./asked.css";
 import "./chat.css";
 
 import { MessageCircleOff, PanelRight, Share2 } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { lazy, Suspense, useEffect, useState } from "react";
 import { Link } from "wouter";
+import { refresh } from "../api/cache";
 import { isMissing } from "../api/client";
 import { useMe } from "../api/session";
 import { t } from "../i18n";
 import { dollars } from "../i18n/format";
 import { ShareDialog } from "../share/ShareDialog";
 import { TopBar } from "../shell/TopBar";
-import { Empty, IconButton, Loading } from "../ui/basics";
+import { Button, Empty, IconButton, Loading, Notice } from "../ui/basics";
 import { useMedia } from "../ui/hooks";
 import { Loaded } from "../ui/requests";
 import { useConversation, type Thread } from "./conversation";
@@ -39,7 +41,7 @@ export default function Chat({ id }: { id: string }) {
 }
 
 function Screen({ thread }: { thread: Thread }) {
-  const { conversation, withArtifacts, cost } = thread;
+  const { conversation, activeRuns, withArtifacts, cost } = thread;
   const isOwn = conversation.user === useMe().user;
   const [isSharing, setSharing] = useState(false);
   const hasRoom = useMedia("(min-width: 1180px)");
@@ -48,6 +50,8 @@ function Screen({ thread }: { thread: Thread }) {
   const [choice, setChoice] = useState<{ shown?: string; newest?: string }>({});
   const shown = choice.newest === newest ? choice.shown : hasRoom || choice.shown ? newest : undefined;
   const show = (id?: string) => setChoice({ shown: id, newest });
+  // The sidebar shows what is left to spend.
+  useEffect(() => void refresh("billing"), [cost, activeRuns.length]);
 
   return (
     <div className="chat">
@@ -81,6 +85,19 @@ function Screen({ thread }: { thread: Thread }) {
               takesFocus={!hasRoom}
             />
           </Suspense>
+          {!hasRoom && activeRuns.some((run) => run.status === "waiting") && (
+            <Notice
+              tone="warn"
+              role="status"
+              action={
+                <Button className="slim" onClick={() => show()}>
+                  {t("canvas.toChat")}
+                </Button>
+              }
+            >
+              {t("chat.announce.waiting")}
+            </Notice>
+          )}
         </section>
       )}
       {isSharing && (

@@ -1,23 +1,18 @@
-import { ChevronRight, ListTree, NotebookText, Pencil, RefreshCw } from "lucide-react";
+import { ChevronRight, NotebookText, Pencil, RefreshCw } from "lucide-react";
 import { memo, useMemo, useState } from "react";
-import { Link } from "wouter";
 import type { Schemas } from "../api/client";
-import { isStaff, useMe } from "../api/session";
-import { tokensIn } from "../api/usage";
 import { ApprovalCard } from "../approvals/ApprovalCard";
 import { InputCard } from "../approvals/InputCard";
 import { headingOf } from "../artifacts/heading";
-import { t, wordsFor } from "../i18n";
-import { count, dollars } from "../i18n/format";
+import { t } from "../i18n";
 import { Button, CopyButton, Emblem, IconButton, Notice } from "../ui/basics";
 import { Attachments } from "./Attachments";
 import { isActive, type Exchange } from "./conversation";
+import { Cost, Ending } from "./outcome";
 import { storedParts } from "./parts";
 import { Parts } from "./PartViews";
 import { queuedInputs } from "./send";
 import { useAnswer } from "./useAnswer";
-
-type Run = Schemas["Run"];
 
 export type Action =
   | { type: "edit" | "regenerate"; exchangeId: string }
@@ -45,7 +40,9 @@ export const ExchangeView = memo(function ExchangeView({
   const { id, run, question, replies } = exchange;
   const isLive = isActive(run);
   const [wasLive] = useState(isLive);
-  const { answer, isConnected } = useAnswer(id, isLive && !isBehind, conversationId);
+  // The newest run is read to its end even if it has ended, so a quick answer keeps its thinking and its warnings.
+  const isFollowed = isLive ? !isBehind : isLast && run !== undefined;
+  const { answer, isConnected } = useAnswer(id, isFollowed, wasLive ? conversationId : undefined);
   const stored = useMemo(() => storedParts(replies), [replies]);
   // A stream that was followed to its end also has the thinking and the notes, which are not among the messages.
   const parts = isLive || answer.isDone ? answer.parts : stored;
@@ -150,61 +147,5 @@ function ArtifactLink({ artifact, onClick }: { artifact: Schemas["Artifact"]; on
       </span>
       <ChevronRight />
     </button>
-  );
-}
-
-function Cost({ run: { id, cost_usd, usage } }: { run: Run }) {
-  const me = useMe();
-  const cached = usage?.cache_read_tokens ?? 0;
-  const input = tokensIn(usage);
-  const output = usage?.output_tokens ?? 0;
-  return (
-    <>
-      {isStaff(me) && (
-        <Link
-          className="button quiet slim icon"
-          href={`/console/runs/${id}`}
-          aria-label={t("timeline.title")}
-          title={t("timeline.title")}
-        >
-          <ListTree />
-        </Link>
-      )}
-      <span
-        className="cost muted small figure"
-        title={t("chat.usage", { input: count(input), cached: count(cached), output: count(output) })}
-      >
-        <span className="unseen">{t("console.cost")} </span>
-        {dollars(cost_usd)} · {t("chat.tokens", { count: input + output })}
-      </span>
-    </>
-  );
-}
-
-/** Why a run did not complete, and what to do about it. */
-function Ending({ run, onContinue, onRegenerate }: { run: Run; onContinue?: () => void; onRegenerate?: () => void }) {
-  const { status, reason, message } = run;
-  if (status !== "stopped" && status !== "failed" && status !== "cancelled") return null;
-  const canContinue = status !== "cancelled" && reason !== "refusal";
-  const onClick = canContinue ? onContinue : onRegenerate;
-  const label = t(status === "failed" ? "common.retry" : canContinue ? "chat.continue" : "chat.answerAgain");
-  return (
-    <Notice
-      tone={({ stopped: "warn", failed: "bad", cancelled: "neutral" } as const)[status]}
-      action={
-        onClick && (
-          <Button className="slim" onClick={onClick}>
-            {label}
-          </Button>
-        )
-      }
-    >
-      <p>{wordsFor("endings", reason ?? "") ?? t(`endings.${status}`)}</p>
-      {message && (
-        <p className="muted small" lang="en">
-          {message}
-        </p>
-      )}
-    </Notice>
   );
 }

@@ -1,10 +1,10 @@
 import { Ban, Brain, Check, ChevronRight, CircleAlert, Clock, TriangleAlert } from "lucide-react";
 import { memo, useState, type ReactNode } from "react";
 import type { Schemas } from "../api/client";
+import { indented, isRecord, stringify } from "../api/json";
 import { t } from "../i18n";
-import { between, duration, spelledOut, toolName } from "../i18n/format";
+import { between, duration, revealed, spelledOut, toolName } from "../i18n/format";
 import { Badge, Loading, Notice, Spinner } from "../ui/basics";
-import { isRecord } from "../ui/Fields";
 import Markdown from "../ui/Markdown";
 import { CALL_TONES } from "../ui/tones";
 import type { Call, Part } from "./parts";
@@ -53,8 +53,13 @@ export function Parts({ parts, replies = [], state }: PartsProps) {
 }
 
 function Note({ event }: Pick<Extract<Part, { kind: "note" }>, "event">) {
-  if (event.type === "budget_warning")
-    return <Notice tone="warn">{t(event.budget === "user" ? "chat.ownBudget" : "chat.sharedBudget")}</Notice>;
+  if (event.type === "budget_warning") {
+    const kind = event.kind === "daily" || event.kind === "monthly" ? event.kind : "credit";
+    const budget = t(`chat.budgets.${kind}`);
+    return (
+      <Notice tone="warn">{t(event.budget === "user" ? "chat.ownBudget" : "chat.sharedBudget", { budget })}</Notice>
+    );
+  }
   return (
     <p className="muted small">
       {event.type === "summary" ? t("chat.summarized") : t("chat.feedback", { text: event.text })}
@@ -114,7 +119,7 @@ const CallRow = memo(function CallRow({ call, ms, state }: { call: Call; ms?: nu
   );
   return (
     <Row summary={summary}>
-      <Listing label={t("call.input")} text={JSON.stringify(input)} />
+      <Listing label={t("call.input")} text={stringify(input)} />
       {childRunId && <SubAgent runId={childRunId} />}
       {result && <Listing label={t("call.result")} text={result.text} />}
     </Row>
@@ -125,17 +130,9 @@ function Listing({ label, text }: { label: string; text: string }) {
   return (
     <figure>
       <figcaption className="muted">{label}</figcaption>
-      <pre tabIndex={0}>{indented(text)}</pre>
+      <pre tabIndex={0}>{revealed(indented(text))}</pre>
     </figure>
   );
-}
-
-function indented(text: string) {
-  try {
-    return JSON.stringify(JSON.parse(text), null, 2);
-  } catch {
-    return text;
-  }
 }
 
 function SubAgent({ runId }: { runId: string }) {

@@ -141,6 +141,7 @@ export function Talk({ thread: { conversation, exchanges, activeRuns }, isOwn, o
         <FormDialog
           title={t("approval.warningTitle")}
           action={t("approval.sendAnyway")}
+          refusal={t("approval.keep")}
           onSubmit={postDraft}
           onClose={() => setWarning(false)}
         >

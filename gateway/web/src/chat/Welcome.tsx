@@ -1,6 +1,6 @@
 import { Sparkles, SquareSlash } from "lucide-react";
 import { useState } from "react";
-import { t } from "../i18n";
+import { t, words } from "../i18n";
 import { TopBar } from "../shell/TopBar";
 import { Logo, Notice } from "../ui/basics";
 import { Failure } from "../ui/requests";
@@ -11,12 +11,6 @@ import { useSend } from "./send";
 
 const MAX_SUGGESTIONS = 4;
 
-interface Opening {
-  title: string;
-  text: string;
-  prompts: { label: string; text: string }[];
-}
-
 export function Welcome() {
   const agents = useAgents();
   const [chosen, setChosen] = useState<string>();
@@ -24,8 +18,7 @@ export function Welcome() {
     agents.data?.find(({ name, is_default }) => (chosen ? name === chosen : is_default)) ?? agents.data?.[0];
   const [draft, setDraft] = useDraft("new");
   const send = useSend();
-  const openings: Record<string, Opening> = t("openings", { returnObjects: true });
-  const opening = Object.entries(openings).find(([name]) => name === agent?.name)?.[1];
+  const opening = Object.entries(words.openings).find(([name]) => name === agent?.name)?.[1];
   const prompts = opening?.prompts ?? [];
   const commands = useCommands(agent?.name).slice(0, MAX_SUGGESTIONS - prompts.length);
 

@@ -25,3 +25,5 @@ export function useDraft(place: string) {
   }
   return [draft, change] as const;
 }
+
+export const forgetDrafts = () => sessionStorage.clear();

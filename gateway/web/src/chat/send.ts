@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { navigate } from "wouter/use-browser-location";
 import { refresh } from "../api/cache";
-import { answer, api, isPassing, newKey, type Schemas } from "../api/client";
+import { answer, api, ApiError, isPassing, newKey, type Schemas } from "../api/client";
 import { locale } from "../i18n";
 import type { Attachment } from "./draft";
 
@@ -23,8 +23,13 @@ let unconfirmed: { identity: string; body: Schemas["CreateRunRequest"] } | undef
 async function upload(file: Attachment) {
   if ("id" in file) return file.id;
   const options = { params: { query: { name: file.name } }, body: "", bodySerializer: () => file };
-  const named = (error: Error) => Promise.reject(Object.assign(error, { message: `${file.name}: ${error.message}` }));
-  return (await answer(api.POST("/v1/attachments", options)).catch(named)).id;
+  try {
+    return (await answer(api.POST("/v1/attachments", options))).id;
+  } catch (error) {
+    const { status, code, message } = error as ApiError;
+    const detail = `${file.name}: ${message.replace("`data` ", "")}`;
+    throw new ApiError(status, { code: code === "invalid_argument" ? "bad_file" : code, detail });
+  }
 }
 
 /** New uploads of a message's files, for sending it again. */

@@ -19,7 +19,7 @@ export function useAnswer(runId: string, isWanted: boolean, conversationId?: str
       frame = 0;
       setAnswer(latest);
       if (isStale && conversationId)
-        for (const key of [["conversation", conversationId], ["billing"], ["runs"]]) void refresh(...key);
+        for (const key of [["conversation", conversationId], ["runs"]]) void refresh(...key);
       isStale = false;
     }
     void followRun(runId, stop.signal, {

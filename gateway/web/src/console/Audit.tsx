@@ -11,15 +11,15 @@ import { Fields } from "../ui/Fields";
 import { useSettled } from "../ui/hooks";
 import { Loaded } from "../ui/requests";
 import { CALL_TONES } from "../ui/tones";
-import { Choice, Heading, Table } from "./layout";
+import { Heading, StatusChoice, Table } from "./layout";
 
 type Call = Schemas["AuditedCall"];
 
-const STATUSES = [undefined, "unknown", "ok", "error", "denied", "cancelled"] as const;
+const STATUSES = Object.keys(CALL_TONES) as Schemas["CallStatus"][];
 
 export function Audit() {
   const nameOf = useNames();
-  const [status, setStatus] = useState<(typeof STATUSES)[number]>();
+  const [status, setStatus] = useState<Schemas["CallStatus"]>();
   const [typed, setTyped] = useState("");
   const [opened, setOpened] = useState<Call>();
   const user = useSettled(typed.trim()) || undefined;
@@ -38,13 +38,7 @@ export function Audit() {
           value={typed}
           onChange={(event) => setTyped(event.target.value)}
         />
-        <Choice
-          label={t("console.status")}
-          value={status}
-          options={STATUSES}
-          nameOf={(it) => t(`statuses.${it ?? "any"}`)}
-          onChange={setStatus}
-        />
+        <StatusChoice value={status} options={STATUSES} onChange={setStatus} />
       </Heading>
       <p className="muted small">{t("audit.text")}</p>
       <Loaded query={calls}>
@@ -101,6 +95,7 @@ export function Audit() {
 
 function Details({ call, onClose }: { call: Call; onClose: () => void }) {
   const { run_id, call_id, tool, input, text, resolved_by, note } = call;
+  const nameOf = useNames();
   const facts = (
     <>
       <Fields value={input} />
@@ -108,7 +103,7 @@ function Details({ call, onClose }: { call: Call; onClose: () => void }) {
       <p className="small">{text}</p>
       {resolved_by && (
         <p className="muted small">
-          {t("audit.resolvedBy", { user: resolved_by })} {note}
+          {t("audit.resolvedBy", { user: nameOf(resolved_by) })} {note}
         </p>
       )}
     </>

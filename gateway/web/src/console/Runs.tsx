@@ -4,27 +4,31 @@ import { useList } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
 import { useNames } from "../api/users";
 import { tokensIn } from "../api/usage";
-import { t } from "../i18n";
+import { t, wordsFor } from "../i18n";
 import { count, dollars, moment } from "../i18n/format";
 import { Badge } from "../ui/basics";
 import { Loaded } from "../ui/requests";
 import { RUN_TONES } from "../ui/tones";
-import { Choice, Heading, Table } from "./layout";
+import { Heading, StatusChoice, Table } from "./layout";
 
-const STATUSES = [undefined, "queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"] as const;
+const STATUSES = Object.keys(RUN_TONES) as Schemas["RunStatus"][];
 
 export function RunStatus({ run: { status, reason } }: { run: Schemas["Run"] }) {
   return (
     <>
       <Badge tone={RUN_TONES[status]}>{t(`statuses.${status}`)}</Badge>{" "}
-      {reason && <code className="muted">{reason}</code>}
+      {reason && (
+        <code className="muted" title={wordsFor("endings", reason)}>
+          {reason}
+        </code>
+      )}
     </>
   );
 }
 
 export function Runs() {
   const nameOf = useNames();
-  const [status, setStatus] = useState<(typeof STATUSES)[number]>();
+  const [status, setStatus] = useState<Schemas["RunStatus"]>();
   const runs = useList(
     ["runs", "all", status],
     (paging) => answer(api.GET("/v1/runs", { params: { query: { ...paging, status } } })),
@@ -33,13 +37,7 @@ export function Runs() {
   return (
     <>
       <Heading title={t("runs.title")}>
-        <Choice
-          label={t("console.status")}
-          value={status}
-          options={STATUSES}
-          nameOf={(it) => t(`statuses.${it ?? "any"}`)}
-          onChange={setStatus}
-        />
+        <StatusChoice value={status} options={STATUSES} onChange={setStatus} />
       </Heading>
       <Loaded query={runs}>
         {(rows) => (

@@ -39,7 +39,7 @@ export function Statements({ tenant_id }: { tenant_id: string }) {
       {totals && (
         <Figures
           items={[
-            [t("trip.total"), dollars(totals.total_usd)],
+            [t("statements.total"), dollars(totals.total_usd)],
             [t("statements.corrections"), dollars(totals.corrections_usd)],
             [t("statements.credit"), dollars(totals.credit_usd)],
             [t("spend.savings"), dollars(totals.cache_savings_usd)],

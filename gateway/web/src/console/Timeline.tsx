@@ -1,3 +1,5 @@
+import "../ui/fields.css";
+
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
 import { allPages, answer, api, type Schemas } from "../api/client";

@@ -1,5 +1,6 @@
 import { Download, Rows3 } from "lucide-react";
 import type { ReactNode } from "react";
+import type { Schemas } from "../api/client";
 import { t } from "../i18n";
 import { Empty } from "../ui/basics";
 
@@ -33,7 +34,7 @@ export function Table<T>({ label, rows, columns }: { label: string; rows: T[]; c
           {rows.map((row, index) => (
             <tr key={index}>
               {columns.map((column) => (
-                <td key={column.title} className={look(column)}>
+                <td key={column.title} className={look(column)} data-label={column.title || undefined}>
                   {column.cell(row)}
                 </td>
               ))}
@@ -90,6 +91,20 @@ export function Choice<T>({ label, value, options, nameOf, onChange }: ChoicePro
       ))}
     </select>
   );
+}
+
+interface StatusChoiceProps<T> {
+  value: T | undefined;
+  options: T[];
+  onChange: (status: T | undefined) => void;
+}
+
+export function StatusChoice<T extends Schemas["RunStatus" | "CallStatus"]>({
+  options,
+  ...props
+}: StatusChoiceProps<T>) {
+  const nameOf = (status?: T) => t(`statuses.${status ?? "any"}`);
+  return <Choice label={t("console.status")} options={[undefined, ...options]} nameOf={nameOf} {...props} />;
 }
 
 export function CsvLink({ path, query, name }: { path: string; query: Record<string, string>; name: string }) {

@@ -16,8 +16,9 @@ function numbers(options: Intl.NumberFormatOptions) {
 /** A decimal string is formatted as it is, with no float between, and never rounded. */
 export function money(amount: string, currency: string) {
   const places = amount.split(".")[1]?.replace(/0+$/, "").length ?? 0;
-  const exact = places > 2 ? { maximumFractionDigits: Math.min(places, 20) } : {};
-  const format = numbers({ style: "currency", currency, ...exact });
+  const usual = numbers({ style: "currency", currency });
+  const isEnough = places <= (usual.resolvedOptions().maximumFractionDigits ?? 0);
+  const format = isEnough ? usual : numbers({ style: "currency", currency, maximumFractionDigits: places });
   return format.format(amount as Intl.StringNumericLiteral);
 }
 
@@ -91,3 +92,9 @@ export function toolName(tool: string) {
 }
 
 export const toolServer = (tool: string) => /^mcp__(.+?)__/.exec(tool)?.[1];
+
+/** Spells out the characters that hide text or turn its order. Joiners stay, as emoji and some scripts need them. */
+export function revealed(text: string) {
+  const code = (mark: string) => `\\u{${mark.codePointAt(0)?.toString(16)}}`;
+  return text.replace(/(?![\t\n\r]|\p{Join_Control})[\p{Cc}\p{Cf}]/gu, code);
+}

@@ -1,13 +1,12 @@
 import { useMutation } from "@tanstack/react-query";
-import { ExternalLink, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { refresh, useList } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
 import { t } from "../i18n";
-import { moment } from "../i18n/format";
-import { Button, CopyField, IconButton } from "../ui/basics";
+import { Button } from "../ui/basics";
 import { Dialog } from "../ui/Dialog";
 import { Failure, Loaded } from "../ui/requests";
+import { ShareLink } from "./ShareLink";
 
 interface ShareDialogProps {
   conversationId: string;
@@ -21,7 +20,6 @@ export function ShareDialog({ conversationId: conversation_id, artifactId, onClo
   const shares = useList(["shares", conversation_id], (paging) =>
     answer(api.GET("/v1/shares", { params: { query: { ...paging, conversation_id } } })),
   );
-  const onSuccess = () => refresh("shares");
   const create = useMutation({
     mutationFn() {
       const body = { kind, artifact_id: kind === "artifact" ? artifactId : undefined };
@@ -29,11 +27,7 @@ export function ShareDialog({ conversationId: conversation_id, artifactId, onClo
         api.POST("/v1/conversations/{conversation_id}/shares", { params: { path: { conversation_id } }, body }),
       );
     },
-    onSuccess,
-  });
-  const revoke = useMutation({
-    mutationFn: (slug: string) => answer(api.DELETE("/v1/shares/{slug}", { params: { path: { slug } } })),
-    onSuccess,
+    onSuccess: () => refresh("shares"),
   });
   return (
     <Dialog title={t("share.action")} onClose={onClose}>
@@ -49,35 +43,8 @@ export function ShareDialog({ conversationId: conversation_id, artifactId, onClo
           ))}
         </fieldset>
       )}
-      <Loaded query={shares}>
-        {(items) =>
-          items.map(({ slug, url, kind, created_at }) => (
-            <div key={slug} className="field">
-              <span className="muted small">
-                {t(`share.kinds.${kind}`)} · {moment(created_at)}
-              </span>
-              <CopyField label={t("share.link")} value={url}>
-                <a
-                  className="button quiet slim icon"
-                  href={url}
-                  target="_blank"
-                  aria-label={t("share.open")}
-                  title={t("share.open")}
-                >
-                  <ExternalLink />
-                </a>
-                <IconButton
-                  className="quiet slim"
-                  icon={Trash2}
-                  label={t("share.revoke")}
-                  onClick={() => revoke.mutate(slug)}
-                />
-              </CopyField>
-            </div>
-          ))
-        }
-      </Loaded>
-      <Failure error={create.error ?? revoke.error} />
+      <Loaded query={shares}>{(items) => items.map((share) => <ShareLink key={share.slug} share={share} />)}</Loaded>
+      <Failure error={create.error} />
       <div className="actions">
         <Button onClick={onClose}>{t("common.done")}</Button>
         <Button className="primary" disabled={create.isPending} onClick={() => create.mutate()}>

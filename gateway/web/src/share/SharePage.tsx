@@ -1,3 +1,4 @@
+import "../chat/asked.css";
 import "./share.css";
 
 import { useQuery } from "@tanstack/react-query";
@@ -7,7 +8,7 @@ import { answer, api, isMissing, type Schemas } from "../api/client";
 import { ArtifactView } from "../artifacts/ArtifactView";
 import { t } from "../i18n";
 import { moment } from "../i18n/format";
-import { Door } from "../shell/Login";
+import { Door } from "../shell/Door";
 import { PreferencesMenu } from "../shell/Preferences";
 import { IconButton, Logo, Notice } from "../ui/basics";
 import { useTitle } from "../ui/hooks";

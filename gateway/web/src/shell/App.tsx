@@ -10,7 +10,8 @@ import { MeContext, useLoginOptions } from "../api/session";
 import { t } from "../i18n";
 import { Button, Loading } from "../ui/basics";
 import { Loaded } from "../ui/requests";
-import { Door, Login, LoginLink } from "./Login";
+import { Door } from "./Door";
+import { Login, LoginLink } from "./Login";
 import { Workspace } from "./Workspace";
 
 const SharePage = lazy(() => import("../share/SharePage"));

@@ -3,10 +3,10 @@ import { useState } from "react";
 import { Link, useRoute } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { queryClient, refresh, useList } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, type Paging, type Schemas } from "../api/client";
 import { t } from "../i18n";
 import { DAY_MS } from "../i18n/format";
-import { Field, IconButton } from "../ui/basics";
+import { Field, IconButton, Spinner } from "../ui/basics";
 import { FormDialog } from "../ui/Dialog";
 import { useNow, useSettled } from "../ui/hooks";
 import { Menu } from "../ui/Menu";
@@ -23,9 +23,14 @@ export function Conversations() {
   const [typed, setTyped] = useState("");
   const q = useSettled(typed.trim()) || undefined;
   const now = useNow();
-  const list = useList(["conversations", q], (paging) =>
-    answer(api.GET("/v1/conversations", { params: { query: { ...paging, q } } })),
-  );
+  const [isIndexing, setIndexing] = useState(false);
+  const isPartial = isIndexing && q !== undefined;
+  async function read(paging: Paging) {
+    const page = await answer(api.GET("/v1/conversations", { params: { query: { ...paging, q } } }));
+    if (q) setIndexing(page.indexing ?? false);
+    return page;
+  }
+  const list = useList(["conversations", q], read, isPartial && 1500);
   return (
     <>
       <label className="search">
@@ -41,24 +46,29 @@ export function Conversations() {
         />
       </label>
       <div className="conversations stack">
+        {isPartial && (
+          <p className="nav-label row" role="status">
+            <Spinner /> {t("nav.indexing")}
+          </p>
+        )}
         <Loaded query={list}>
           {(items) =>
-            items.length === 0 ? (
-              <p className="nav-label" role="status">
-                {t(q ? "nav.noMatch" : "nav.none")}
-              </p>
-            ) : (
-              [...Map.groupBy(items, (item) => ageOf(item, now))].map(([age, group]) => (
-                <div key={age}>
-                  <p className="nav-label">{age}</p>
-                  <ul className="bare" aria-label={age}>
-                    {group.map((item) => (
-                      <Item key={item.id} conversation={item} />
-                    ))}
-                  </ul>
-                </div>
-              ))
-            )
+            items.length === 0
+              ? !isPartial && (
+                  <p className="nav-label" role="status">
+                    {t(q ? "nav.noMatch" : "nav.none")}
+                  </p>
+                )
+              : [...Map.groupBy(items, (item) => ageOf(item, now))].map(([age, group]) => (
+                  <div key={age}>
+                    <p className="nav-label">{age}</p>
+                    <ul className="bare" aria-label={age}>
+                      {group.map((item) => (
+                        <Item key={item.id} conversation={item} />
+                      ))}
+                    </ul>
+                  </div>
+                ))
           }
         </Loaded>
       </div>

@@ -1,27 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
-import type { ReactNode } from "react";
-import { answer, api } from "../api/client";
+import { answer, api, ApiError } from "../api/client";
 import { useLoginOptions } from "../api/session";
 import { t } from "../i18n";
-import { Button, CopyButton, Logo } from "../ui/basics";
-import { useTitle } from "../ui/hooks";
+import { Button, CopyButton } from "../ui/basics";
 import { Failure, Loaded } from "../ui/requests";
-import { PreferencesMenu } from "./Preferences";
-
-/** A screen with one thing to say, outside the workspace. */
-export function Door({ title, children }: { title: string; children: ReactNode }) {
-  useTitle(title);
-  return (
-    <main className="door">
-      <div className="stack">
-        <Logo size={52} />
-        <h1>{title}</h1>
-        {children}
-      </div>
-      <PreferencesMenu />
-    </main>
-  );
-}
+import { Door } from "./Door";
 
 export function Login() {
   return (
@@ -60,18 +43,25 @@ export function LoginLink() {
     mutationFn: () => answer(api.POST("/auth/link", { body: { token: location.hash.slice(1) } })),
     onSuccess: () => location.replace("/"),
   });
+  const isSpent = redeem.error instanceof ApiError && redeem.error.status === 401;
   return (
     <Door title={t("login.title")}>
       <p className="muted">{t("login.linkOnce")}</p>
       <Failure error={redeem.error} />
-      <Button
-        className="primary"
-        autoFocus
-        disabled={redeem.isPending || redeem.isSuccess}
-        onClick={() => redeem.mutate()}
-      >
-        {t("login.action")}
-      </Button>
+      {isSpent ? (
+        <a className="button" href="/">
+          {t("login.otherwise")}
+        </a>
+      ) : (
+        <Button
+          className="primary"
+          autoFocus
+          disabled={redeem.isPending || redeem.isSuccess}
+          onClick={() => redeem.mutate()}
+        >
+          {t("login.action")}
+        </Button>
+      )}
     </Door>
   );
 }

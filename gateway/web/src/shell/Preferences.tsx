@@ -1,6 +1,6 @@
 import { Languages } from "lucide-react";
 import { useSyncExternalStore } from "react";
-import { language, LANGUAGES, switchLanguage, t } from "../i18n";
+import { language, LANGUAGES, switchLanguage, t, words } from "../i18n";
 import { IconButton } from "../ui/basics";
 import { Menu, type MenuEntry } from "../ui/Menu";
 import { applyTheme, savedTheme, watchTheme } from "../ui/theme";
@@ -11,7 +11,7 @@ export function usePreferences(): MenuEntry[] {
     {
       label: t("preferences.theme"),
       value: theme,
-      options: t("themes", { returnObjects: true }),
+      options: words.themes,
       onChange: applyTheme,
     },
     { label: t("preferences.language"), value: language, options: LANGUAGES, onChange: switchLanguage },

@@ -1,17 +1,12 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { ChartColumn, ChevronsUpDown, Inbox, LogOut, SquarePen, type LucideIcon } from "lucide-react";
+import { ChartColumn, Inbox, SquarePen, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useRoute } from "wouter";
-import { answer, api } from "../api/client";
 import { isStaff, useMe } from "../api/session";
 import { mayDecide, useWaitingRuns } from "../approvals/waiting";
 import { t } from "../i18n";
-import { dollars } from "../i18n/format";
 import { Badge, Logo } from "../ui/basics";
-import { Menu } from "../ui/Menu";
-import { Failure } from "../ui/requests";
+import { AccountMenu } from "./AccountMenu";
 import { Conversations } from "./Conversations";
-import { usePreferences } from "./Preferences";
 
 export function Sidebar({ onNavigate }: { onNavigate?: () => void }) {
   return (
@@ -28,7 +23,7 @@ export function Sidebar({ onNavigate }: { onNavigate?: () => void }) {
         {isStaff(useMe()) && <StaffPlaces />}
       </div>
       <Conversations />
-      <Account />
+      <AccountMenu onNavigate={onNavigate} />
     </nav>
   );
 }
@@ -69,49 +64,6 @@ function StaffPlaces() {
         )}
       </Place>
       <Place href="/console" icon={ChartColumn} label={t("console.title")} />
-    </>
-  );
-}
-
-function Account() {
-  const me = useMe();
-  const preferences = usePreferences();
-  const name = me.display_name || me.email || me.user;
-  const { data: balance } = useQuery({
-    queryKey: ["billing", "own"],
-    queryFn: () => answer(api.GET("/v1/billing/balance", { params: { query: { user: me.user } } })),
-  });
-  const logOut = useMutation({
-    mutationFn: () => answer(api.POST("/auth/logout")),
-    onSuccess() {
-      sessionStorage.clear();
-      location.assign("/");
-    },
-  });
-  const trigger = (
-    <button className="nav-item account">
-      <span className="emblem good" aria-hidden>
-        {[...name][0]?.toUpperCase()}
-      </span>
-      <span className="grow">
-        <span className="clip">{name}</span>
-        <span className="clip muted small">
-          {balance &&
-            (balance.available_usd
-              ? t("nav.left", { amount: dollars(balance.available_usd) })
-              : t("nav.spent", { amount: dollars(balance.spent_this_month_usd) }))}
-        </span>
-      </span>
-      <ChevronsUpDown />
-    </button>
-  );
-  return (
-    <>
-      <Failure error={logOut.error} />
-      <Menu
-        trigger={trigger}
-        entries={[...preferences, { icon: LogOut, label: t("nav.logOut"), onClick: () => logOut.mutate() }]}
-      />
     </>
   );
 }

@@ -10,6 +10,7 @@ import { Sidebar } from "./Sidebar";
 import { OpenDrawer } from "./TopBar";
 
 const Chat = lazy(() => import("../chat/Chat"));
+const Account = lazy(() => import("../account/Account"));
 const Inbox = lazy(() => import("../approvals/Inbox"));
 const Console = lazy(() => import("../console/Console"));
 
@@ -35,6 +36,9 @@ export function Workspace() {
             <Switch>
               <Route path="/" component={Welcome} />
               <Route path="/c/:id">{({ id }) => <Chat key={id} id={id} />}</Route>
+              <Route path="/account">
+                <Account />
+              </Route>
               {isStaff(me) && (
                 <Route path="/inbox">
                   <Inbox />

@@ -1,28 +1,24 @@
-import { Dialog as Base } from "@base-ui/react/dialog";
 import { useMutation } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { lazy, Suspense, type ReactNode } from "react";
 import { t } from "../i18n";
 import { Button } from "./basics";
 import { Failure } from "./requests";
 
-interface ModalProps {
+const OpenedModal = lazy(() => import("./OpenedModal"));
+
+export interface ModalProps {
   className: string;
   label: string;
   onClose: () => void;
   children: ReactNode;
 }
 
-/** Open for as long as it is rendered. */
-export function Modal({ className, label, onClose, children }: ModalProps) {
+/** Open for as long as it is rendered. Its machinery is left out of the first load. */
+export function Modal(props: ModalProps) {
   return (
-    <Base.Root open onOpenChange={onClose}>
-      <Base.Portal>
-        <Base.Backdrop className="backdrop" />
-        <Base.Popup className={className} aria-label={label}>
-          {children}
-        </Base.Popup>
-      </Base.Portal>
-    </Base.Root>
+    <Suspense>
+      <OpenedModal {...props} />
+    </Suspense>
   );
 }
 
@@ -38,6 +34,8 @@ export function Dialog({ title, onClose, children }: { title: string; onClose: (
 interface FormDialogProps {
   title: string;
   action: string;
+  /** For when "Cancel" could be read as the action. */
+  refusal?: string;
   isDangerous?: boolean;
   /** Gets each field's text by its name. The dialog closes when it succeeds, and shows the error if it fails. */
   onSubmit: (field: (name: string) => string) => unknown;
@@ -45,7 +43,7 @@ interface FormDialogProps {
   children: ReactNode;
 }
 
-export function FormDialog({ title, action, isDangerous, onSubmit, onClose, children }: FormDialogProps) {
+export function FormDialog({ title, action, refusal, isDangerous, onSubmit, onClose, children }: FormDialogProps) {
   const submit = useMutation({
     mutationFn: async (form: FormData) => await onSubmit((name) => (form.get(name) as string | null)?.trim() ?? ""),
     onSuccess: onClose,
@@ -63,7 +61,7 @@ export function FormDialog({ title, action, isDangerous, onSubmit, onClose, chil
         {children}
         <Failure error={submit.error} />
         <div className="actions">
-          <Button onClick={onClose}>{t("common.cancel")}</Button>
+          <Button onClick={onClose}>{refusal ?? t("common.cancel")}</Button>
           <Button type="submit" className={isDangerous ? "danger" : "primary"} disabled={submit.isPending}>
             {action}
           </Button>

@@ -1,20 +1,16 @@
+import "./fields.css";
+
 import { Fragment } from "react";
+import { isRecord, stringify } from "../api/json";
 import { t, wordsFor } from "../i18n";
-import { spelledOut } from "../i18n/format";
+import { revealed, spelledOut } from "../i18n/format";
 
 const MAX_DEPTH = 4;
 const MAX_COLUMNS = 6;
 
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** Shows the characters that would make text read in another order than it is sent. */
-export function revealed(text: string) {
-  return text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
-}
-
 /** Any JSON value, as labelled rows that a person can read. */
 export function Fields({ value, depth = 0 }: { value: unknown; depth?: number }) {
+  if (isEmpty(value)) return <code className="muted">{stringify(value)}</code>;
   if (typeof value === "string") return revealed(value);
   if (typeof value === "boolean") return t(value ? "common.yes" : "common.no");
   if (Array.isArray(value) && isTable(value)) return <Rows rows={value} />;
@@ -29,7 +25,7 @@ export function Fields({ value, depth = 0 }: { value: unknown; depth?: number })
       </ul>
     );
   }
-  if (depth >= MAX_DEPTH || !isRecord(value)) return revealed(JSON.stringify(value ?? null));
+  if (depth >= MAX_DEPTH || !isRecord(value)) return revealed(stringify(value ?? null));
   return (
     <dl className="fields">
       {Object.entries(value).map(([name, item]) => (
@@ -44,6 +40,8 @@ export function Fields({ value, depth = 0 }: { value: unknown; depth?: number })
   );
 }
 
+const isGroup = (value: unknown) => Array.isArray(value) || isRecord(value);
+const isEmpty = (value: unknown) => value === "" || (isGroup(value) && Object.keys(value).length === 0);
 const labelOf = (name: string) => wordsFor("fields", name) ?? revealed(spelledOut(name));
 
 /** Whether the items have the same few fields, each with a plain value. */
@@ -52,7 +50,7 @@ function isTable(items: unknown[]): items is Record<string, unknown>[] {
   const fits = (item: unknown) =>
     isRecord(item) &&
     Object.keys(item).length === names.length &&
-    names.every((name) => name in item && typeof item[name] !== "object");
+    names.every((name) => Object.hasOwn(item, name) && !isGroup(item[name]));
   return names.length > 0 && names.length <= MAX_COLUMNS && items.every(fits);
 }
 

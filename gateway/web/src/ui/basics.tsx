@@ -19,6 +19,16 @@ export function IconButton({ icon: Icon, label, className = "quiet", ...props }:
   );
 }
 
+type IconLinkProps = ComponentProps<"a"> & { icon: LucideIcon; label: string };
+
+export function IconLink({ icon: Icon, label, className = "quiet", ...props }: IconLinkProps) {
+  return (
+    <a className={`button icon ${className}`} aria-label={label} title={label} {...props}>
+      <Icon />
+    </a>
+  );
+}
+
 export function CopyButton({ text, label = t("common.copy") }: { text: string; label?: string }) {
   const [isCopied, setCopied] = useState(false);
   // Browsers give no clipboard to a page on plain HTTP.

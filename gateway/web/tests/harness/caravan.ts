@@ -48,6 +48,13 @@ export class Caravan {
     if (this.process?.kill("SIGKILL")) await once(this.process, "exit");
   }
 
+  /** Starts it anew, after `change` has altered its files or its environment. */
+  async restart(change: () => unknown) {
+    await this.kill();
+    await change();
+    await this.start();
+  }
+
   /** Calls the API as the admin. */
   async api<T>(method: string, path: string, body?: object): Promise<T> {
     const headers = { authorization: `Bearer ${ADMIN_KEY}` };

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { json } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 
 export async function listen(listener: RequestListener) {
   const server = createServer(listener).listen(0, "127.0.0.1");
@@ -17,15 +17,23 @@ export class Gate {
   readonly opened = new Promise<void>((resolve) => (this.open = resolve));
 }
 
-/** Text to stream, something to wait for, a tool to call, a reason to stop, or an HTTP status to refuse with. */
 type Step =
-  string | (() => Promise<unknown>) | Gate | { tool: string; input: object } | { stop: string } | { status: number };
+  // Text to stream, or something to wait for.
+  | string
+  | (() => Promise<unknown>)
+  | Gate
+  | { thinking: string }
+  // An input that is a string is JSON text, which can hold numbers that JavaScript cannot.
+  | { tool: string; input: object | string }
+  | { stop: string }
+  | { status: number; message?: string };
 
-export const call = (name: string, input: object = {}) => ({ tool: `mcp__shop__${name}`, input });
+export const call = (name: string, input: object | string = {}) => ({ tool: `mcp__shop__${name}`, input });
 
 /** Speaks the Messages API. */
 export class Model {
   readonly requests: { messages: unknown[]; system: unknown }[] = [];
+  outputTokens = 100;
   private replies: Step[][] = [];
 
   /** It gives these replies in order, and then "Fine." */
@@ -48,7 +56,7 @@ export class Model {
     if (typeof first === "object" && "status" in first) {
       response
         .writeHead(first.status)
-        .write(JSON.stringify({ type: "error", error: { message: "Refused by the script." } }));
+        .write(JSON.stringify({ type: "error", error: { message: first.message ?? "Refused by the script." } }));
       return;
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
@@ -70,11 +78,16 @@ export class Model {
         await step();
       } else if (step instanceof Gate) {
         await step.opened;
+      } else if ("thinking" in step) {
+        begin({ type: "thinking", thinking: "" });
+        send("content_block_delta", { index, delta: { type: "thinking_delta", thinking: step.thinking } });
+        send("content_block_delta", { index, delta: { type: "signature_delta", signature: "signed" } });
       } else if ("tool" in step) {
+        const partial_json = typeof step.input === "string" ? step.input : JSON.stringify(step.input);
         begin({ type: "tool_use", id: `toolu_${this.requests.length}_${index + 1}`, name: step.tool, input: {} });
         send("content_block_delta", {
           index,
-          delta: { type: "input_json_delta", partial_json: JSON.stringify(step.input) },
+          delta: { type: "input_json_delta", partial_json },
         });
         stop_reason = "tool_use";
       } else if ("stop" in step) {
@@ -82,7 +95,7 @@ export class Model {
       }
     }
     send("content_block_stop", { index });
-    send("message_delta", { delta: { stop_reason }, usage: { output_tokens: 100 } });
+    send("message_delta", { delta: { stop_reason }, usage: { output_tokens: this.outputTokens } });
     send("message_stop", {});
   }
 }
@@ -99,11 +112,14 @@ interface CallParams {
  */
 export class Shop {
   readonly calls: CallParams[] = [];
+  lastCallText = "";
   readonly gate = new Gate();
 
   readonly answer: RequestListener = async (request, response) => {
     if (request.method !== "POST") return void response.writeHead(405).end();
-    const { id, method, params } = (await json(request)) as { id?: number; method: string; params: CallParams };
+    const body = await text(request);
+    if (body.includes("tools/call")) this.lastCallText = body;
+    const { id, method, params } = JSON.parse(body) as { id?: number; method: string; params: CallParams };
     const lasting = { resultType: "complete", ttlMs: 60_000, cacheScope: "public" };
     const tools = ["look", "pay", "refund"].map((name) => ({
       name,
@@ -154,8 +170,10 @@ export function withOAuth(server: RequestListener): RequestListener {
       return send({ issuer, ...endpoints, code_challenge_methods_supported: ["S256"] });
     }
     if (pathname === "/authorize") {
-      const back = `${searchParams.get("redirect_uri")}?code=granted&state=${searchParams.get("state")}`;
-      return response.writeHead(200, { "content-type": "text/html" }).end(`<a href="${back}">Allow</a>`);
+      const back = `${searchParams.get("redirect_uri")}?state=${searchParams.get("state")}`;
+      return response
+        .writeHead(200, { "content-type": "text/html" })
+        .end(`<a href="${back}&code=granted">Allow</a> <a href="${back}&error=access_denied">Deny</a>`);
     }
     if (pathname === "/token") return send({ access_token: "users-token", token_type: "Bearer" });
     if (request.headers.authorization === "Bearer users-token") return server(request, response);

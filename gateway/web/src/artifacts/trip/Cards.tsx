@@ -16,6 +16,7 @@ import {
 import { Badge, Emblem, type Tone } from "../../ui/basics";
 import { useNow } from "../../ui/hooks";
 import type { Model, Ride } from "./itinerary";
+import { Cancellation } from "./Remark";
 
 export const MODE_ICONS = { flight: Plane, train: TrainFront, bus: Bus, car: Car, ferry: Ship };
 export const BASIS_TONES: Record<Model["Basis"], Tone> = {
@@ -149,8 +150,8 @@ export function StayCard({ stay }: { stay: Model["Stay"] }) {
           )}
         </p>
         {stay.cancellation && (
-          <p className="muted small sentence" lang="en">
-            {stay.cancellation}
+          <p className="muted small sentence">
+            <Cancellation terms={stay.cancellation} />
           </p>
         )}
         {due && Number(due.amount) > 0 && (

@@ -14,7 +14,7 @@ import {
   Utensils,
   type LucideIcon,
 } from "lucide-react";
-import { t } from "../../i18n";
+import { t, wordsFor } from "../../i18n";
 import { clock, day, daysBetween, percent } from "../../i18n/format";
 import { Badge } from "../../ui/basics";
 import { MODE_ICONS, Price } from "./Cards";
@@ -93,6 +93,8 @@ export function Days({ trip }: { trip: Itinerary }) {
         {[...dates].sort().map((date) => {
           const towns = trip.days.filter((it) => it.date === date);
           const { title, weather } = towns.at(-1) ?? {};
+          const heading = title ?? towns.at(-1)?.place.name ?? t("trip.underWay");
+          const where = towns.map(({ place }) => place.name).join(" → ");
           const number = t("trip.day", { number: daysBetween(trip.start_date, date) + 1 });
           const entries = entriesOf(trip, date);
           return (
@@ -102,9 +104,9 @@ export function Days({ trip }: { trip: Itinerary }) {
                   <span>{day(date, { weekday: "short" })}</span> <strong>{day(date, { day: "numeric" })}</strong>
                 </time>
                 <div className="grow">
-                  <h4>{title ?? towns.at(-1)?.place.name ?? t("trip.underWay")}</h4>
+                  <h4>{heading}</h4>
                   <p className="muted small">
-                    {[number, day(date), towns.map(({ place }) => place.name).join(" → ")].filter(Boolean).join(" · ")}
+                    {[number, day(date), where !== heading && where].filter(Boolean).join(" · ")}
                   </p>
                 </div>
                 {weather && <Weather weather={weather} />}
@@ -143,7 +145,7 @@ function Line({ entry: { icon: Icon, title, time, note, price, isUnverified } }:
 function Weather({ weather: { kind, summary, high_c, low_c, wet_percent } }: { weather: Model["Weather"] }) {
   const [, Icon] = SKIES.find(([pattern]) => pattern.test(summary ?? "")) ?? [undefined, Thermometer];
   return (
-    <div className="weather" title={summary ?? undefined}>
+    <div className="weather" title={wordsFor("skies", summary ?? "") ?? summary}>
       <p className="row figure">
         <Icon className="warn toned" />
         <strong>{Math.round(high_c)}°C</strong>

@@ -10,6 +10,7 @@ import { Budget } from "./Budget";
 import { FlightCard, StayCard, TransportCard } from "./Cards";
 import { Days } from "./Days";
 import type { Itinerary } from "./itinerary";
+import { Remark } from "./Remark";
 import { placesOf } from "./route";
 
 const RouteMap = lazy(() => import("./RouteMap"));
@@ -92,9 +93,11 @@ function Remarks({ title, items, tone }: { title: string; items: string[]; tone:
   return (
     <Notice tone={tone}>
       <strong>{title}</strong>
-      <ul className="bare" lang="en">
+      <ul className="bare">
         {items.map((item) => (
-          <li key={item}>{item}</li>
+          <li key={item}>
+            <Remark text={item} />
+          </li>
         ))}
       </ul>
     </Notice>
@@ -115,8 +118,8 @@ function Checks({ trip: { checks, checked_at } }: { trip: Itinerary }) {
                 {t(`checks.${id}`)}
                 <span className={status === "passed" ? "unseen" : "warn toned"}> · {t(`checkStatuses.${status}`)}</span>
                 {notes.map((note) => (
-                  <p key={note} className="muted small" lang="en">
-                    {note}
+                  <p key={note} className="muted small">
+                    <Remark text={note} />
                   </p>
                 ))}
               </div>

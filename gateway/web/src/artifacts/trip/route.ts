@@ -2,6 +2,8 @@ import type { FeatureCollection, LineString, Position } from "geojson";
 import { ridesOf, type Itinerary, type Place } from "./itinerary";
 
 const ARC_STEPS = 96;
+/** How far from its town an airport may be. */
+const AIRPORT_DEGREES = 0.8;
 const RADIANS = Math.PI / 180;
 
 export interface Pin {
@@ -24,8 +26,15 @@ export function unbroken(line: Position[], start = line[0] ?? []) {
 const positionOf = ({ coordinates }: Place) =>
   coordinates ? [coordinates.longitude, coordinates.latitude] : undefined;
 
+function isBeside({ coordinates: a }: Place, { coordinates: b }: Place) {
+  return a && b && Math.hypot(a.latitude - b.latitude, a.longitude - b.longitude) < AIRPORT_DEGREES;
+}
+
 export function placesOf(trip: Itinerary): Pin[] {
-  const towns = [...ridesOf(trip).flatMap(({ from, to }) => [from, to]), ...trip.days.map(({ place }) => place)];
+  const visited = trip.days.map(({ place }) => place);
+  // An airport is named in the airline's language, and would label its town a second time.
+  const stops = ridesOf(trip).flatMap(({ from, to }) => [from, to]);
+  const towns = [...stops.filter((stop) => !stop.code || !visited.some((town) => isBeside(stop, town))), ...visited];
   const sights = trip.days.flatMap(({ activities }) => activities.flatMap(({ place }) => place ?? []));
   const spots = [...trip.stays.map(({ name, place }) => ({ ...place, name })), ...sights];
   const pins = (places: Place[], isTown: boolean) =>
