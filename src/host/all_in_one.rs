@@ -12,6 +12,7 @@ use caravan_chassis::grpc::{InMemory, Peers, with_timeout};
 use caravan_chassis::telemetry::{self, Telemetry};
 use caravan_chassis::tls::{Acceptor, Tls};
 use caravan_chassis::{env_var, http_server};
+use caravan_conversations::Webhooks;
 use caravan_gateway::Site;
 use caravan_orchestrator::Options;
 use caravan_project::{Current, Environment, Folder};
@@ -60,6 +61,8 @@ impl AllInOne {
             Some(given) => given,
             None => settings::mesh_key(&generated(MESH_KEY_FILE, "mesh")?)?,
         };
+        // Nobody is told of the runs of a demo or an evaluation.
+        let webhooks = if data.is_apart { Webhooks::default() } else { Webhooks::of_process()? };
         let storage = Storage::of_mesh(data)?;
         let [conversations, billing, tools] = super::migrated(&storage.location).await?;
 
@@ -90,7 +93,7 @@ impl AllInOne {
         }
         caravan_billing::register(&mut server, billing, project.clone(), Some(&admin_key))?;
         process.orchestrator = Some(caravan_orchestrator::register(&mut server, &peers, options)?);
-        caravan_conversations::register(&mut server, conversations, &peers, settings::retention()?);
+        caravan_conversations::register(&mut server, conversations, &peers, settings::retention()?, webhooks);
         process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment.clone()));
         let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
         tokio::spawn(http_server::serve_over(tls, listener, routes));

@@ -89,6 +89,7 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
             open(&caravan_conversations::SCHEMA)?,
             &peers,
             settings::retention()?,
+            caravan_conversations::Webhooks::of_process()?,
         ),
         Role::Billing => {
             let (db, key) = (open(&caravan_billing::SCHEMA)?, settings::given_key(BOOTSTRAP_KEY)?);

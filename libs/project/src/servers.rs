@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Only the first that exists is read: beside `.mcp.json`, an editor's servers are a developer's own.
 const FILES: [&str; 5] = [".mcp.json", "mcp.json", ".claude/.mcp.json", ".cursor/mcp.json", ".vscode/mcp.json"];
 const WRAPPERS: [&str; 2] = ["mcpServers", "servers"];
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "type",
     "transport",
     "command",
@@ -23,6 +23,7 @@ const KEYS: [&str; 15] = [
     "headers",
     "timeout",
     "shared",
+    "notices",
     "disabled",
     "alwaysLoad",
     "maxConcurrentCalls",
@@ -50,6 +51,8 @@ pub struct ServerEntry {
     pub timeout: Duration,
     /// Whether all users may share one session of a server that keeps state.
     pub shared: bool,
+    /// Whether its results may bring messages for other users.
+    pub notices: bool,
     /// Whether its tools stay in the prompt when the rest are found by search.
     pub always_load: bool,
     /// On each replica.
@@ -146,6 +149,7 @@ impl ServerEntry {
             roots: home.roots(reader),
             timeout: milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis),
             shared: reader.flag(&fields, "shared").unwrap_or(false),
+            notices: reader.flag(&fields, "notices").unwrap_or(false),
             always_load: reader.flag(&fields, "alwaysLoad").unwrap_or(false),
             max_concurrent_calls: reader
                 .count(&fields, "maxConcurrentCalls")

@@ -9,8 +9,8 @@ use caravan_proto::common::{Caller, Role};
 use caravan_proto::timestamp;
 
 const LINK_LIFE_MS: i64 = 15 * 60_000;
-/// A link is good for nothing but becoming a session.
-const WORKS: &str = "kind <> 'link' AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > {now})";
+/// A link is good for nothing but becoming a session or a door's row, and the hash of such a row is of no secret.
+const WORKS: &str = "kind IN ('key', 'session') AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > {now})";
 
 pub async fn create_key(
     db: &Db,
@@ -56,6 +56,21 @@ pub async fn redeem_link(users: &Users, link: &str) -> Result<Option<Session>, D
     Ok((users.db.execute(sql).await? > 0).then(|| Session { secret, expires_at: Some(timestamp(expires_at)) }))
 }
 
+/// Makes a link's row the lasting record of who `person` is, in the place of any other. Returns whether it worked.
+pub async fn link_person(db: &Db, link: &str, person: &str) -> Result<bool, DbError> {
+    let mut tx = db.begin().await?;
+    tx.execute(Sql::new("DELETE FROM credentials WHERE hash = ? AND kind = 'door'").bind(sha256(person).to_vec()))
+        .await?;
+    let sql = Sql::new("UPDATE credentials SET kind = 'door', hash = ?, expires_at = ?")
+        .push("WHERE hash = ? AND kind = 'link' AND expires_at > {now}");
+    let is_linked = tx.execute(sql.bind(sha256(person).to_vec()).bind(i64::MAX).bind(sha256(link).to_vec())).await? > 0;
+    if is_linked { tx.commit().await } else { tx.roll_back().await }.map(|()| is_linked)
+}
+
+pub async fn linked_to(users: &Users, person: &str) -> Result<Option<Caller>, DbError> {
+    holder(users, &sha256(person), "kind = 'door'").await
+}
+
 pub async fn end_session(db: &Db, hash: &[u8]) -> Result<(), DbError> {
     db.execute(Sql::new("DELETE FROM credentials WHERE hash = ? AND kind = 'session'").bind(hash)).await.map(drop)
 }
@@ -71,16 +86,20 @@ async fn create_passing(db: &Db, kind: &str, holder: &Caller, life_ms: i64) -> R
     Ok(Session { secret, expires_at: Some(timestamp(expires_at)) })
 }
 
-/// Ends a user's sessions and links, and returns their number.
+/// Ends a user's sessions, login links and links to doors, and returns their number.
 pub async fn end_sessions(db: &Db, tenant_id: &str, user: &str) -> Result<u64, DbError> {
     let sql = Sql::new("DELETE FROM credentials WHERE tenant_id = ? AND user_name = ? AND id IS NULL");
     db.execute(sql.push("AND expires_at > {now}").bind(tenant_id).bind(user)).await
 }
 
 pub async fn holder_of(users: &Users, hash: &[u8]) -> Result<Option<Caller>, DbError> {
+    holder(users, hash, WORKS).await
+}
+
+async fn holder(users: &Users, hash: &[u8], condition: &'static str) -> Result<Option<Caller>, DbError> {
     let sql = Sql::new("SELECT users.*, runs_per_minute, runs_at_once, role, self_registered FROM credentials")
         .push("JOIN users USING (tenant_id, user_name) JOIN tenants ON tenants.id = tenant_id WHERE hash = ? AND")
-        .push(WORKS);
+        .push(condition);
     let Some(row) = users.db.fetch_first(sql.bind(hash)).await? else { return Ok(None) };
     let role = Role::try_from(row.enum_number("role")?).unwrap_or_default();
     Ok(Some(as_caller(users.user_in(&row)?, role, row.get::<i64>("self_registered")? != 0)))

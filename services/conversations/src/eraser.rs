@@ -4,6 +4,7 @@
 //! since they know its records by its id.
 
 use crate::store::{Job, Store};
+use crate::webhooks::sender::GIVE_UP_MS;
 use caravan_chassis::grpc::{Peers, with_timeout};
 use caravan_chassis::retry::backoff;
 use caravan_proto::billing::{self, ForgetRequest};
@@ -97,10 +98,12 @@ impl Eraser {
         Ok(Some(began.elapsed()))
     }
 
-    /// Also drops the uploads that were never sent.
+    /// Also drops the uploads and the webhooks that were never sent, and the work that chats have done.
     async fn keep_expiring(&self, retention: Option<Duration>) {
         let once = || async {
             self.store.remove_old_uploads().await?;
+            self.store.remove_webhooks_overdue_by(GIVE_UP_MS).await?;
+            self.store.forget_old_chat_work().await?;
             let mut place = Some(Default::default());
             while let Some((kept, after)) = retention.zip(place) {
                 place = self.store.expire(kept.as_millis() as i64, after).await?;
@@ -115,7 +118,7 @@ impl Eraser {
     }
 }
 
-async fn persist<T, F: Future<Output = Result<T, Status>>>(task: &'static str, attempt: impl Fn() -> F) -> T {
+pub async fn persist<T, F: Future<Output = Result<T, Status>>>(task: &'static str, attempt: impl Fn() -> F) -> T {
     let mut failures = 0;
     loop {
         match attempt().await {

@@ -3,9 +3,10 @@
 use crate::builtins::read_on;
 use crate::catalog::Tool;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use caravan_chassis::ids::is_name;
 use caravan_chassis::{files, prefix};
 use caravan_proto::TEXT;
-use caravan_proto::common::{Artifact, CallStatus, Media};
+use caravan_proto::common::{Artifact, CallStatus, Media, Notice};
 use caravan_proto::tools::{Call, CallResult};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
@@ -13,6 +14,9 @@ use serde_json::Value;
 const ARTIFACT_KEY: &str = "caravan/artifact";
 /// Set to `unknown` by a server that lost track of its own upstream call.
 const OUTCOME_KEY: &str = "caravan/outcome";
+const NOTICES_KEY: &str = "caravan/notices";
+const MAX_NOTICES: usize = 100;
+const MAX_NOTICE_BYTES: usize = 4000;
 const MAX_ARTIFACT_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 8;
 const MAX_FILE_NAME_BYTES: usize = 200;
@@ -43,6 +47,14 @@ pub async fn from_server(tool: &Tool, result: CallToolResult) -> CallResult {
     }
     parts.extend(structured);
     let is_unknown = result.meta.as_ref().and_then(|meta| meta.get(OUTCOME_KEY)).is_some_and(|said| said == "unknown");
+    let offered =
+        result.meta.as_ref().and_then(|meta| meta.get(NOTICES_KEY)?.as_array()).map_or(&[][..], Vec::as_slice);
+    let is_allowed = tool.upstream.may_notify && result.is_error != Some(true);
+    let notices = Vec::from_iter(offered.iter().filter(|_| is_allowed).filter_map(notice).take(MAX_NOTICES));
+    if notices.len() < offered.len() {
+        parts
+            .push(format!("[{} of the result's notices to other users were not sent.]", offered.len() - notices.len()));
+    }
     let mut artifact = result.meta.and_then(|meta| artifact(meta.get(ARTIFACT_KEY)?));
     if artifact.take_if(|artifact| artifact.kind.len() + artifact.data.len() > MAX_ARTIFACT_BYTES).is_some() {
         parts.push("[The result's artifact is too large to show to the user.]".to_owned());
@@ -59,7 +71,7 @@ pub async fn from_server(tool: &Tool, result: CallToolResult) -> CallResult {
         Some(true) => CallStatus::Error,
         _ => CallStatus::Ok,
     };
-    CallResult { status: status.into(), text, artifact, media }
+    CallResult { status: status.into(), text, artifact, media, notices }
 }
 
 async fn describe(block: ContentBlock, media: &mut Vec<Media>) -> String {
@@ -101,6 +113,12 @@ async fn attach(name: &str, encoded: String, media: &mut Vec<Media>) -> String {
 fn artifact(value: &Value) -> Option<Artifact> {
     let kind = value["kind"].as_str().filter(|kind| !kind.is_empty())?;
     Some(Artifact { kind: kind.to_owned(), data: value.get("data")?.to_string() })
+}
+
+fn notice(value: &Value) -> Option<Notice> {
+    let user = value["user"].as_str().filter(|user| is_name(user))?;
+    let text = value["text"].as_str().filter(|text| !text.trim().is_empty() && text.len() <= MAX_NOTICE_BYTES)?;
+    Some(Notice { user: user.to_owned(), text: text.to_owned() })
 }
 
 pub fn max_bytes(call: &Call) -> usize {

@@ -167,8 +167,12 @@ async fn eight_first_requests_at_once_all_meet_the_default_budget() {
 async fn a_door_lets_strangers_in_only_on_the_terms_of_sign_up() {
     let world = World::sqlite().await;
     let enter = async |caravan: &Client, subject: &str| {
-        let request =
-            EnterByDoorRequest { door: "telegram".into(), subject: subject.into(), display_name: "Ann".into() };
+        let request = EnterByDoorRequest {
+            door: "telegram".into(),
+            subject: subject.into(),
+            display_name: "Ann".into(),
+            ..Default::default()
+        };
         let request = holding(caravan, &world.env["CARAVAN_MESH_KEY"]).signed(request);
         let entered = LoginServiceClient::new(caravan.channel().await).enter_by_door(request).await;
         entered.map(|reply| holding(caravan, &reply.into_inner().session.unwrap().secret)).map_err(|it| it.code())

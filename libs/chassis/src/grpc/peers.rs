@@ -8,10 +8,10 @@ use caravan_proto::billing::{
     user_service_client::UserServiceClient,
 };
 use caravan_proto::conversations::{
-    conversation_service_client::ConversationServiceClient, data_service_client::DataServiceClient,
-    history_service_client::HistoryServiceClient, log_service_client::LogServiceClient, log_service_server,
-    review_service_client::ReviewServiceClient, share_service_client::ShareServiceClient,
-    snapshot_service_client::SnapshotServiceClient,
+    chat_service_client::ChatServiceClient, conversation_service_client::ConversationServiceClient,
+    data_service_client::DataServiceClient, history_service_client::HistoryServiceClient,
+    log_service_client::LogServiceClient, log_service_server, review_service_client::ReviewServiceClient,
+    share_service_client::ShareServiceClient, snapshot_service_client::SnapshotServiceClient,
 };
 use caravan_proto::orchestrator::{run_service_client::RunServiceClient, run_service_server};
 use caravan_proto::tools::{
@@ -83,6 +83,8 @@ impl Peers {
         records: RecordServiceClient = |to| to.tools.as_mesh(&to.mesh_key);
         /// Calls as the mesh.
         snapshots: SnapshotServiceClient = |to| to.conversations.as_mesh(&to.mesh_key);
+        /// Calls as the mesh.
+        chats: ChatServiceClient = |to| to.conversations.as_mesh(&to.mesh_key);
         /// Each request must carry its own key.
         data: DataServiceClient = |to| to.conversations.clone();
         /// Each request must carry its own key.

@@ -4,12 +4,12 @@ use crate::arrivals::{self, Arrival};
 use crate::oidc::Oidc;
 use crate::users::{DOOR_PREFIX, Users};
 use crate::{accounts, credentials};
-use caravan_chassis::grpc::Reply;
-use caravan_chassis::grpc::status::{invalid, not_found, unauthenticated};
+use caravan_chassis::grpc::status::{invalid, not_found, refuse, unauthenticated};
+use caravan_chassis::grpc::{Reply, detached};
 use caravan_proto::billing::login_service_server::LoginService;
 use caravan_proto::billing::*;
 use std::sync::Arc;
-use tonic::{Request, Response, Status};
+use tonic::{Code, Request, Response, Status};
 
 pub struct Login {
     pub users: Users,
@@ -27,6 +27,10 @@ impl Login {
         tracing::info!(tenant_id = caller.tenant_id, user = caller.user, role = ?caller.role(), "logged in");
         Ok(Some(credentials::create_session(&self.users, &caller).await?))
     }
+}
+
+fn spent() -> Status {
+    unauthenticated("this link has been used or has expired: `caravan admin login-link` makes another")
 }
 
 #[tonic::async_trait]
@@ -51,14 +55,12 @@ impl LoginService for Login {
     }
 
     async fn redeem_link(&self, request: Request<RedeemLinkRequest>) -> Reply<RedeemLinkResponse> {
-        let spent =
-            || unauthenticated("this link has been used or has expired: `caravan admin login-link` makes another");
         let session = credentials::redeem_link(&self.users, &request.get_ref().token).await?.ok_or_else(spent)?;
         Ok(Response::new(RedeemLinkResponse { session: Some(session) }))
     }
 
     async fn enter_by_door(&self, request: Request<EnterByDoorRequest>) -> Reply<EnterByDoorResponse> {
-        let EnterByDoorRequest { door, subject, display_name } = request.into_inner();
+        let EnterByDoorRequest { door, subject, display_name, is_closed, link_token } = request.into_inner();
         if !(1..=32).contains(&door.len()) || !door.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return Err(invalid("door", "must be 1 to 32 lower-case letters"));
         }
@@ -66,6 +68,20 @@ impl LoginService for Login {
             return Err(invalid("subject", "must not be empty"));
         }
         let source = format!("{DOOR_PREFIX}{door}");
+        let person = format!("{source}:{subject}");
+        if let Some(token) = link_token {
+            let (db, person) = (self.users.db.clone(), person.clone());
+            detached(
+                async move { credentials::link_person(&db, &token, &person).await?.then_some(()).ok_or_else(spent) },
+            )
+            .await?;
+        }
+        if let Some(linked) = credentials::linked_to(&self.users, &person).await? {
+            let session = credentials::create_session(&self.users, &linked).await?;
+            return Ok(Response::new(EnterByDoorResponse { session: Some(session) }));
+        } else if is_closed {
+            return Err(refuse(Code::PermissionDenied, "SIGN_UP_CLOSED", "you have no account here"));
+        }
         let arrival = Arrival { source, subject, display_name, email: String::new(), placement: None };
         Ok(Response::new(EnterByDoorResponse { session: self.session_for(arrival).await? }))
     }

@@ -1,5 +1,6 @@
 //! The gRPC services over the store.
 
+mod chats;
 mod conversations;
 mod data;
 mod history;
@@ -7,6 +8,7 @@ mod log;
 mod review;
 mod shares;
 
+pub use chats::Chats;
 pub use conversations::Conversations;
 pub use data::Data;
 pub use history::History;

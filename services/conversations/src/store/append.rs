@@ -9,10 +9,10 @@ use prost::Message;
 use std::collections::HashMap;
 
 pub(super) struct Addition {
-    key: RunKey,
+    pub key: RunKey,
     conversation_id: String,
     epoch: i64,
-    request: AppendRequest,
+    pub request: AppendRequest,
 }
 
 impl From<AppendRequest> for Addition {

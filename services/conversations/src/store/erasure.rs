@@ -2,8 +2,9 @@
 
 use super::runs::status_in;
 use super::transcript::all_of;
-use super::{Store, inbox};
+use super::{Store, chats, inbox};
 use crate::error::StoreError;
+use crate::webhooks::Webhooks;
 use caravan_chassis::db::{DbError, Row, Rows, Sql, Transaction};
 use caravan_proto::common::Caller;
 use caravan_proto::conversations::Erasure;
@@ -76,6 +77,7 @@ impl Store {
     pub async fn erase_user(&self, tenant_id: &str, user: &str) -> Result<(), DbError> {
         let mut tx = self.db.begin().await?;
         vanish(&mut tx, all_of(tenant_id, user)).await?;
+        chats::erase(&mut tx, tenant_id, user).await?;
         tx.execute(Sql::new("DELETE FROM uploads WHERE tenant_id = ? AND user_name = ?").bind(tenant_id).bind(user))
             .await?;
         let last =
@@ -158,7 +160,9 @@ impl Store {
     /// Removes these runs with their sub-agents, and then all else of each conversation that has no run left.
     pub async fn remove(&self, tenant_id: &str, jobs: &[Job], run_ids: &[String]) -> Result<(), DbError> {
         let mut tx = self.db.begin().await?;
-        for (table, key) in [("entries", "conversation_id"), ("inbox", "run_id"), ("runs", "id")] {
+        for (table, key) in
+            [("entries", "conversation_id"), ("inbox", "run_id"), ("webhooks", "run_id"), ("runs", "id")]
+        {
             let sql = Sql::new("DELETE FROM").push(table).push("WHERE (tenant_id,").push(key);
             let sql = sql.push(") IN (SELECT tenant_id, id FROM ? CROSS JOIN runs");
             let sql = sql.push("WHERE tenant_id = ? AND id >= root AND id < root || '/')");
@@ -218,7 +222,7 @@ async fn cancel_runs(tx: &mut Transaction, jobs: &[Job]) -> Result<Vec<bool>, Db
     let mut were_active = vec![false; jobs.len()];
     for row in tx.fetch(unfinished).await? {
         were_active[row.item()?] = true;
-        inbox::cancel(tx, &jobs[row.item()?].tenant_id, row.get("id")?, status_in(&row)?).await?;
+        inbox::cancel(tx, &jobs[row.item()?].tenant_id, row.get("id")?, status_in(&row)?, &Webhooks::default()).await?;
     }
     Ok(were_active)
 }

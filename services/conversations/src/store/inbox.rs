@@ -1,13 +1,16 @@
 //! Cancels and decisions, left for a run's owner. Mail wakes a parked run.
 
-use super::Store;
 use super::runs::{self, status_in, stored_run};
+use super::{Store, outbox};
 use crate::error::StoreError;
+use crate::webhooks::Webhooks;
 use caravan_chassis::db::{DbError, Row, Sql, Transaction};
 use caravan_chassis::now_ms;
 use caravan_chassis::telemetry::current_traceparent;
 use caravan_proto::common::{Caller, Decision, Role};
-use caravan_proto::conversations::{Approval, Cancel, Mail, Progress, RunKey, RunStatus, StoredRun, mail};
+use caravan_proto::conversations::{
+    Approval, Cancel, Entry, Mail, Progress, RunEnded, RunKey, RunStatus, StoredRun, entry, mail,
+};
 use caravan_proto::unix_ms;
 use prost::Message;
 
@@ -24,7 +27,9 @@ impl Store {
         let row = row.ok_or(StoreError::NotFound("run"))?;
         let delivered = match mail {
             _ if row.get::<Option<&str>>("parent_id")? != from_run_id => Err(StoreError::IsChild),
-            mail::Kind::Cancel(_) => Ok(cancel(&mut tx, &caller.tenant_id, run_id, status_in(&row)?).await?),
+            mail::Kind::Cancel(_) => {
+                Ok(cancel(&mut tx, &caller.tenant_id, run_id, status_in(&row)?, &self.webhooks).await?)
+            }
             mail::Kind::Decision(decision) => decide(&mut tx, caller, &row, decision).await,
         };
         if let Err(refusal) = delivered {
@@ -49,13 +54,17 @@ pub(super) async fn cancel(
     tenant_id: &str,
     run_id: &str,
     status: RunStatus,
+    webhooks: &Webhooks,
 ) -> Result<(), DbError> {
     let after_restore = super::review::lift(tx, tenant_id, run_id).await?;
     match status {
         // It has no owner, and nothing in the log to close.
         RunStatus::Queued => {
             let sql = Sql::new("UPDATE runs SET status = 'cancelled', opening = NULL WHERE tenant_id = ? AND id = ?");
-            tx.execute(sql.bind(tenant_id).bind(run_id)).await.map(drop)
+            tx.execute(sql.bind(tenant_id).bind(run_id)).await?;
+            let ended = entry::Kind::Ended(RunEnded { status: RunStatus::Cancelled.into(), ..RunEnded::default() });
+            let ending = Entry { run_id: run_id.to_owned(), at_ms: now_ms(), worked_ms: 0, kind: Some(ended) };
+            outbox::add_webhooks(tx, webhooks, &[(tenant_id, &ending, 0)]).await
         }
         _ if status.has_ended() => Ok(()),
         _ => {

@@ -3,6 +3,7 @@
 mod allowance;
 mod append;
 mod artifacts;
+mod chats;
 mod entries;
 mod erasure;
 mod fork;
@@ -10,6 +11,7 @@ pub mod gauges;
 mod inbox;
 mod leases;
 mod open;
+mod outbox;
 pub mod review;
 mod runs;
 mod search;
@@ -19,6 +21,7 @@ mod transcript;
 mod uploads;
 
 use crate::error::StoreError;
+use crate::webhooks::Webhooks;
 use caravan_chassis::batch::{Batched, Batcher};
 use caravan_chassis::db::{Db, DbError};
 use caravan_proto::conversations::{AppendRequest, AppendResponse, OpenRunRequest, OpenRunResponse};
@@ -26,17 +29,24 @@ use entries::NewEntries;
 
 pub use entries::Media;
 pub use erasure::Job;
+pub use outbox::Delivery;
 pub use search::Searcher;
 pub use transcript::{is_message, message, title_of};
 
 pub struct Store {
     db: Db,
     writes: Batcher<Writes>,
+    webhooks: Webhooks,
 }
 
 impl Store {
+    #[cfg(test)]
     pub fn new(db: Db) -> Self {
-        Self { writes: Batcher::start(Writes(db.clone())), db }
+        Self::with_webhooks(db, Webhooks::default())
+    }
+
+    pub fn with_webhooks(db: Db, webhooks: Webhooks) -> Self {
+        Self { writes: Batcher::start(Writes(db.clone(), webhooks.clone())), db, webhooks }
     }
 
     pub async fn open_run(&self, request: OpenRunRequest) -> Result<OpenRunResponse, StoreError> {
@@ -55,7 +65,7 @@ impl Store {
 }
 
 /// The two hot writes share one transaction.
-struct Writes(Db);
+struct Writes(Db, Webhooks);
 
 enum Write {
     Open(Box<open::Opening>),
@@ -81,8 +91,9 @@ impl Batched for Writes {
             }
         }
         let (mut tx, mut entries) = (self.0.begin().await?, NewEntries::default());
-        let mut opened = open::apply(&mut tx, &openings, &mut entries).await?.into_iter();
+        let mut opened = open::apply(&mut tx, &openings, &mut entries, &self.1).await?.into_iter();
         let mut appended = append::apply(&mut tx, &additions, &mut entries).await?.into_iter();
+        outbox::announce(&mut tx, &self.1, &additions, appended.as_slice()).await?;
         entries.insert(&mut tx).await?;
         tx.commit().await?;
         let answers = items.iter().filter_map(|item| match item {

@@ -6,6 +6,7 @@ use super::inbox;
 use super::runs::{self, run_with, status_in, status_name, stored_run};
 use super::transcript::title_of;
 use crate::error::StoreError;
+use crate::webhooks::Webhooks;
 use caravan_chassis::db::{DbError, Rows, Sql, Transaction};
 use caravan_proto::common::Caller;
 use caravan_proto::conversations::{
@@ -91,6 +92,7 @@ pub(super) async fn apply(
     tx: &mut Transaction,
     openings: &[&Opening],
     entries: &mut NewEntries,
+    webhooks: &Webhooks,
 ) -> Result<Vec<Result<OpenRunResponse, StoreError>>, DbError> {
     let limited = openings.iter().filter(|opening| opening.is_limited()).map(|opening| &opening.caller);
     let mut allowances = Allowances::lock(tx, limited.collect()).await?;
@@ -115,7 +117,7 @@ pub(super) async fn apply(
         });
         answers.push(match admitted {
             Ok(thread) => {
-                let interrupted = make_room(tx, opening, thread).await?;
+                let interrupted = make_room(tx, opening, thread, webhooks).await?;
                 let position =
                     (thread.unfinished.is_empty() && !opening.request.prevents).then_some(thread.next_position);
                 let new_run = NewRun { opening, ordinal: thread.run_count + 1, position };
@@ -156,19 +158,24 @@ fn admit<'a>(opening: &Opening, thread: Option<&'a Thread>) -> Result<&'a Thread
 }
 
 /// Marks the active run as followed, and cancels what the new message displaces. Returns a cancelled active run.
-async fn make_room(tx: &mut Transaction, opening: &Opening, thread: &Thread) -> Result<Option<StoredRun>, DbError> {
+async fn make_room(
+    tx: &mut Transaction,
+    opening: &Opening,
+    thread: &Thread,
+    webhooks: &Webhooks,
+) -> Result<Option<StoredRun>, DbError> {
     let Some(((active, status), queued)) = thread.unfinished.split_first() else { return Ok(None) };
     let tenant_id = &opening.caller.tenant_id;
     tx.execute(Sql::new("UPDATE runs SET is_followed = 1 WHERE tenant_id = ? AND id = ?").bind(tenant_id).bind(active))
         .await?;
     if opening.request.on_busy() == OnBusy::Interrupt {
         for (run_id, status) in queued {
-            inbox::cancel(tx, tenant_id, run_id, *status).await?;
+            inbox::cancel(tx, tenant_id, run_id, *status, webhooks).await?;
         }
     } else if *status != RunStatus::Waiting {
         return Ok(None);
     }
-    inbox::cancel(tx, tenant_id, active, *status).await?;
+    inbox::cancel(tx, tenant_id, active, *status, webhooks).await?;
     tx.fetch_first(runs::select(tenant_id, active)).await?.as_ref().map(stored_run).transpose()
 }
 

@@ -58,7 +58,7 @@ impl Store {
             let family = Sql::new(LIFT).bind(tenant_id).push("AND id >= ? AND id < ?");
             tx.execute(family.bind(run_id).bind(format!("{run_id}/"))).await?;
         } else {
-            super::inbox::cancel(&mut tx, tenant_id, run_id, runs::status_in(&row)?).await?;
+            super::inbox::cancel(&mut tx, tenant_id, run_id, runs::status_in(&row)?, &self.webhooks).await?;
         }
         let row = tx.fetch_first(runs::select(tenant_id, run_id)).await?.ok_or(StoreError::NotFound("run"))?;
         tx.commit().await?;

@@ -127,9 +127,17 @@ impl Scope {
     }
 }
 
-fn ended(CallResult { status, text, artifact, media }: CallResult) -> Outcome {
+fn ended(CallResult { status, text, artifact, media, notices }: CallResult) -> Outcome {
     let attachments = media.iter().map(Into::into).collect();
-    Outcome::Result(Box::new(ToolResult { status, text, artifact, media, attachments, ..ToolResult::default() }))
+    Outcome::Result(Box::new(ToolResult {
+        status,
+        text,
+        artifact,
+        media,
+        attachments,
+        notices,
+        ..ToolResult::default()
+    }))
 }
 
 fn needs_approval(order: &ToolOrder, ApprovalNeeded { approver, input }: ApprovalNeeded) -> Outcome {

@@ -41,6 +41,7 @@ pub struct Upstream {
     pub oauth: Option<Resource>,
     uses_accounts: AtomicBool,
     is_shared: bool,
+    pub may_notify: bool,
     /// Or what is wrong with the entry.
     endpoint: Result<Arc<Endpoint>, String>,
     link: watch::Sender<Link>,
@@ -97,6 +98,7 @@ impl Upstream {
             oauth: url.zip(settings.ok()).map(|(url, settings)| Resource { url, settings }),
             uses_accounts: AtomicBool::new(false),
             is_shared: entry.shared,
+            may_notify: entry.notices,
             endpoint,
             link: watch::Sender::new(Link::Connecting),
             doubt: Notify::new(),
