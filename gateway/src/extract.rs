@@ -30,6 +30,13 @@ pub struct Mesh {
 }
 
 impl Mesh {
+    /// `None` if no header could hold the key.
+    pub fn with_key(peers: &Peers, key: &str) -> Option<Self> {
+        let mut value = http::HeaderValue::try_from(format!("Bearer {key}")).ok()?;
+        value.set_sensitive(true);
+        Some(Self { peers: peers.clone(), credential: HeaderMap::from_iter([(AUTHORIZATION, value)]) })
+    }
+
     pub fn request<T>(&self, message: T) -> tonic::Request<T> {
         tonic::Request::from_parts(MetadataMap::from_headers(self.credential.clone()), Default::default(), message)
     }

@@ -7,8 +7,10 @@ mod relay;
 mod routes;
 mod sessions;
 mod sse;
+mod telegram;
 mod web;
 
+pub use telegram::Telegram;
 pub use web::MapTiles;
 
 use axum::middleware::{from_fn, from_fn_with_state};

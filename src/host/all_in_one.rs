@@ -13,7 +13,7 @@ use caravan_chassis::telemetry::{self, Telemetry};
 use caravan_chassis::tls::{Acceptor, Tls};
 use caravan_chassis::{env_var, http_server};
 use caravan_conversations::Webhooks;
-use caravan_gateway::Site;
+use caravan_gateway::{Site, Telegram};
 use caravan_orchestrator::Options;
 use caravan_project::{Current, Environment, Folder};
 use caravan_proto::billing::CreateLoginLinkRequest;
@@ -25,6 +25,8 @@ use std::time::Duration;
 
 const READY_POLL: Duration = Duration::from_millis(10);
 const LINK_TIMEOUT: Duration = Duration::from_secs(10);
+/// Where MCP servers may keep files, under the name that Claude Code gives it.
+const SERVERS_DATA: &str = "CLAUDE_PLUGIN_DATA";
 /// The starts of the variables that choose a model or reach a provider.
 const REAL_SETTINGS: [&str; 6] = ["CARAVAN_MODEL", "ANTHROPIC_", "OPENAI_", "DUFFEL_", "AMADEUS_", "OPEN_METEO_"];
 
@@ -48,6 +50,7 @@ impl AllInOne {
         tls: Option<Acceptor>,
         data: &DataFolder,
         logs: Box<dyn Write + Send>,
+        bot: Option<Telegram>,
     ) -> Result<Self> {
         let telemetry = telemetry::init(if data.is_demo { "caravan-demo" } else { "caravan" }, logs)?;
         let project = Current::new(source.load()?);
@@ -70,6 +73,10 @@ impl AllInOne {
         let token_key = settings::given_key(TOKEN_KEY)?.map_or_else(|| generated(TOKEN_KEY_FILE, "token"), Ok)?;
         let for_accounts = [(TOKEN_KEY.to_owned(), token_key), (PUBLIC_URL.to_owned(), site.public_url.to_string())];
         let mut environment = Environment::of_process().with(for_accounts);
+        // Replicas on PostgreSQL would each have a folder of their own.
+        if let Location::Sqlite(folder) = &storage.location {
+            environment = environment.with([(SERVERS_DATA.to_owned(), folder.join("servers").display().to_string())]);
+        }
         if let Some(demo) = &demo {
             environment = without_real_settings(environment).with(demo.env());
             tracing::info!("demo mode: the model and the providers are simulated");
@@ -96,6 +103,7 @@ impl AllInOne {
         caravan_conversations::register(&mut server, conversations, &peers, settings::retention()?, webhooks);
         process.tools = Some(caravan_tools::register(&mut server, tools, &peers, project.clone(), environment.clone()));
         let routes = caravan_gateway::mount(process.routes(server, &own)?, &peers, keys, site.clone());
+        let routes = routes.merge(bot.map(|bot| bot.start(&peers, &site)).unwrap_or_default());
         tokio::spawn(http_server::serve_over(tls, listener, routes));
         let url = settings::local_url(listening);
         Ok(Self {
@@ -142,7 +150,8 @@ pub async fn up(args: UpArgs) -> Result<()> {
     let source = ProjectSource::find(args.project.as_deref())?;
     let data = DataFolder::locate(&args.data, args.demo)?;
     let tls = Tls::of_process()?.acceptor.clone();
-    let starting = AllInOne::start(&source, args.listen, tls, &data, Box::new(stderr()));
+    let bot = Telegram::of_process(args.demo).map_err(anyhow::Error::msg)?;
+    let starting = AllInOne::start(&source, args.listen, tls, &data, Box::new(stderr()), bot);
     let Some(mesh) = signals.unless_stopped(starting).await.transpose()? else { return Ok(()) };
     if let Folder::Disk(_) = source.folder {
         tokio::spawn(crate::project::follow(source.folder, mesh.project.clone(), mesh.environment.clone(), args.demo));

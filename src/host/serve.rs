@@ -103,7 +103,10 @@ pub async fn serve(args: ServeArgs) -> Result<()> {
     process.refuse_newer_tables().await?;
     let routes = process.routes(server, &own)?;
     let routes = if role == Role::Gateway {
-        caravan_gateway::mount(routes, &peers, keys, settings::site(listening, is_demo)?)
+        let site = settings::site(listening, is_demo)?;
+        let bot = caravan_gateway::Telegram::of_process(is_demo).map_err(anyhow::Error::msg)?;
+        let webhook = bot.map(|bot| bot.start(&peers, &site)).unwrap_or_default();
+        caravan_gateway::mount(routes, &peers, keys, site).merge(webhook)
     } else {
         routes
     };

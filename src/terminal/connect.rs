@@ -64,7 +64,8 @@ pub fn remote(url: &str) -> Result<Api> {
 /// A mesh on a free loopback port, ready.
 pub async fn host(source: &ProjectSource, data: &DataFolder) -> Result<AllInOne> {
     data.create()?;
-    let mesh = AllInOne::start(source, (Ipv4Addr::LOCALHOST, 0).into(), None, data, Box::new(data.log()?)).await?;
+    let mesh =
+        AllInOne::start(source, (Ipv4Addr::LOCALHOST, 0).into(), None, data, Box::new(data.log()?), None).await?;
     let ready = tokio::time::timeout(READY_TIMEOUT, mesh.ready()).await;
     ready.with_context(|| format!("the mesh did not become ready: its log is in {}", data.path().display()))?;
     Ok(mesh)

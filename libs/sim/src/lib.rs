@@ -10,6 +10,7 @@ mod open_meteo;
 mod reference;
 mod server;
 mod stripe_meter;
+mod telegram;
 mod world;
 
 pub use demo::Demo;
@@ -18,3 +19,4 @@ pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
 pub use open_meteo::OpenMeteo;
 pub use reference::Reference;
 pub use stripe_meter::{MeterFault, StripeMeter};
+pub use telegram::Telegram;

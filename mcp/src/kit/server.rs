@@ -248,10 +248,12 @@ async fn run_typed<T: Tool>(tool: Arc<T>, arguments: Value, call: Call) -> Resul
     let input = serde_path_to_error::deserialize(arguments)
         .map_err(|error| misfit(&format!("`{}`: {}", error.path(), error.inner())))?;
     let output = tool.run(input, &call).await?;
-    let artifact = T::artifact(&output).and_then(|artifact| meta(json!({"caravan/artifact": artifact})));
+    let extras = [("caravan/artifact", T::artifact(&output)), ("caravan/notices", T::notices(&output))];
+    let extras = extras.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    let extras = Some(MetaObject(extras.collect())).filter(|extras| !extras.is_empty());
     let output = serde_json::to_value(output)
         .map_err(|error| ToolError::new(format!("The result could not be written: {error}.")))?;
-    Ok(CallToolResult::structured(without_nulls(output)).with_meta(artifact))
+    Ok(CallToolResult::structured(without_nulls(output)).with_meta(extras))
 }
 
 fn misfit(problems: &str) -> ToolError {

@@ -35,6 +35,11 @@ pub(crate) trait Tool: Send + Sync + 'static {
     fn artifact(_: &Self::Output) -> Option<Value> {
         None
     }
+
+    /// What other users are told, as a list of `{user, text}`.
+    fn notices(_: &Self::Output) -> Option<Value> {
+        None
+    }
 }
 
 /// The annotations of a tool that only reads from the outside world.
