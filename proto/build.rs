@@ -34,6 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut builder =
         tonic_prost_build::configure().build_transport(false).btree_map(".").bytes(".caravan.common.v1.Media");
+    // A result is passed around as an error, and so should be small.
+    builder = builder.boxed(".caravan.tools.v1.CallResult.artifact");
     for file in files.file.iter().filter(|file| file.name().starts_with("caravan/") && !file.name().contains("/mesh_"))
     {
         for item in &file.enum_type {

@@ -71,7 +71,7 @@ pub async fn from_server(tool: &Tool, result: CallToolResult) -> CallResult {
         Some(true) => CallStatus::Error,
         _ => CallStatus::Ok,
     };
-    CallResult { status: status.into(), text, artifact, media, notices }
+    CallResult { status: status.into(), text, artifact: artifact.map(Box::new), media, notices }
 }
 
 async fn describe(block: ContentBlock, media: &mut Vec<Media>) -> String {

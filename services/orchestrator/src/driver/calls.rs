@@ -128,7 +128,7 @@ impl Scope {
 }
 
 fn ended(CallResult { status, text, artifact, media, notices }: CallResult) -> Outcome {
-    let attachments = media.iter().map(Into::into).collect();
+    let (attachments, artifact) = (media.iter().map(Into::into).collect(), artifact.map(|boxed| *boxed));
     Outcome::Result(Box::new(ToolResult {
         status,
         text,
