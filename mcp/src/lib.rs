@@ -11,9 +11,11 @@ mod kit;
 mod money;
 mod open_meteo;
 mod party;
+mod product;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod tickets;
 mod trip;
 mod weather;
 
@@ -29,7 +31,7 @@ use self::kit::{Server, Settings};
 pub use self::secrets::{has_key, secret_in};
 
 /// The servers that [`serve`] can run.
-pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip", "git", "files"];
+pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip", "product", "tickets", "git", "files"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -37,6 +39,8 @@ pub enum ServeError {
     Unknown(String),
     #[error("{0} must be {1}")]
     Setting(&'static str, &'static str),
+    #[error("the file in {0} cannot be read: {1}")]
+    File(&'static str, String),
     #[error("other machines can reach {0}: set MCP_BEARER_TOKEN or MCP_OAUTH_ISSUER, or listen on 127.0.0.1")]
     Unprotected(SocketAddr),
     #[error("could not listen on {0}")]
@@ -72,6 +76,8 @@ fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
         "trip" => trip::server(settings),
         "git" => git::server(settings),
         "files" => files::server(settings),
+        "product" => product::server(settings),
+        "tickets" => tickets::server(settings),
         _ => Err(ServeError::Unknown(name.to_owned())),
     }
 }

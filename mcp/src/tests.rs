@@ -18,9 +18,9 @@ use crate::{NAMES, build};
 
 pub(crate) const TODAY: Date = date(2027, 1, 2);
 
-/// An MCP client, and the user whom it names as the caller.
+/// An MCP client, and the user and the role that it names as the caller.
 #[derive(Clone)]
-pub(crate) struct Client(pub Arc<RunningService<RoleClient, ()>>, pub &'static str);
+pub(crate) struct Client(pub Arc<RunningService<RoleClient, ()>>, pub &'static str, pub &'static str);
 
 /// The simulated providers, on [`TODAY`].
 pub(crate) struct Providers {
@@ -65,11 +65,19 @@ impl Client {
     pub(crate) async fn over_pipes(server: Server, era: ClientLifecycleMode) -> Self {
         let (ours, theirs) = tokio::io::duplex(4096);
         tokio::spawn(stdio::serve(server, tokio::io::split(theirs)));
-        Self(Arc::new(().serve_with_lifecycle(ours, era).await.unwrap()), "ada")
+        Self(Arc::new(().serve_with_lifecycle(ours, era).await.unwrap()), "ada", "user")
     }
 
     pub(crate) fn acting_for(&self, user: &'static str) -> Self {
-        Self(self.0.clone(), user)
+        Self(self.0.clone(), user, self.2)
+    }
+
+    pub(crate) fn with_role(&self, role: &'static str) -> Self {
+        Self(self.0.clone(), self.1, role)
+    }
+
+    pub(crate) fn meta(&self) -> Value {
+        json!({"caravan/caller": {"tenant": "default", "user": self.1, "role": self.2}})
     }
 
     pub(crate) async fn tool_names(&self) -> Vec<String> {
@@ -77,8 +85,7 @@ impl Client {
     }
 
     pub(crate) async fn result(&self, tool: &str, arguments: Value) -> CallToolResult {
-        let meta = json!({"caravan/caller": {"tenant": "default", "user": self.1}});
-        self.call(json!({"name": tool, "arguments": arguments, "_meta": meta})).await.unwrap()
+        self.call(json!({"name": tool, "arguments": arguments, "_meta": self.meta()})).await.unwrap()
     }
 
     pub(crate) async fn call(&self, request: Value) -> Result<CallToolResult, rmcp::ServiceError> {
@@ -180,7 +187,13 @@ fn unexplained(schema: &Value) -> Vec<String> {
 #[tokio::test]
 async fn every_tool_is_described_annotated_and_bounded() {
     let (providers, folder) = (Providers::start().await, tempfile::tempdir().unwrap());
-    let variables = [("DOCS_INDEX_PATH", folder.path().to_str().unwrap())];
+    let tickets = folder.path().join("tickets.json");
+    std::fs::write(&tickets, "[]").unwrap();
+    let variables = [
+        ("DOCS_INDEX_PATH", folder.path().to_str().unwrap()),
+        ("PRODUCT_API_KEY", "sk_test_unused"),
+        ("TICKETS_PATH", tickets.to_str().unwrap()),
+    ];
     for name in NAMES {
         let mut readers = Vec::new();
         for tool in providers.client(name, &variables).await.0.list_all_tools().await.unwrap() {

@@ -34,6 +34,7 @@ mod skills;
 mod stored;
 mod streams;
 mod sub_agents;
+mod support;
 mod takeover;
 mod terminal;
 mod traces;

@@ -3,7 +3,7 @@
 //! To cover a new server, add its calls below and its simulator to `Demo::env`.
 
 use crate::harness::*;
-use caravan_sim::{Demo, Duffel};
+use caravan_sim::{Demo, Duffel, Stripe};
 use jiff::{ToSpan, ZonedDateTime};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ impl Inspector {
             logged.iter().all(|line| serde_json::from_str::<Value>(line).unwrap()["trace_id"] == TRACE),
             "{errors}"
         );
-        assert!(!format!("{output}{errors}").contains(Duffel::TOKEN));
+        assert!([Duffel::TOKEN, Stripe::KEY].iter().all(|key| !format!("{output}{errors}").contains(key)));
         serde_json::from_str::<Value>(&output).unwrap()["result"].take()
     }
 
@@ -91,6 +91,27 @@ async fn hotels(inspector: &Inspector) {
     cancel(inspector, "hotels", "cancel_hotel_booking", &booking).await;
 }
 
+/// Its resources and its prompt too.
+async fn product(inspector: &Inspector) {
+    let call = async |tool, input| inspector.call("product", tool, input).await;
+    let customer = call("search_customers", json!({"query": "Ann Lee"})).await["customers"][0]["customer_id"].take();
+    let order = call("get_customer_orders", json!({"customer": customer})).await["orders"][0].take();
+    let refund = json!({"order_id": order["order_id"], "amount": "5.00", "currency": order["currency"]});
+    assert_eq!(call("create_refund", refund).await["status"], "succeeded");
+    let report = call("get_revenue_report", json!({"start_date": in_days(-1), "end_date": in_days(1)})).await;
+    assert_eq!(report["complete"], true);
+
+    let ask = async |options: &[&str]| inspector.request("product", &[&["--method"], options].concat()).await;
+    let resources = ask(&["resources/list"]).await["resources"].take();
+    assert_eq!(column(resources.as_array().unwrap(), "uri"), ["product://plans", "product://status"]);
+    for (uri, part) in [("product://plans", "Tea Club"), ("product://status", r#""stripe":"up""#)] {
+        assert!(text(&ask(&["resources/read", "--uri", uri]).await["contents"][0]["text"]).contains(part));
+    }
+    assert_eq!(column(ask(&["prompts/list"]).await["prompts"].as_array().unwrap(), "name"), ["weekly_review"]);
+    let review = ask(&["prompts/get", "--prompt-name", "weekly_review", "--prompt-args", "last_day=2027-01-10"]).await;
+    assert!(text(&review["messages"][0]["content"]["text"]).contains("from 2027-01-04 to 2027-01-10"));
+}
+
 /// The calls that need no other's result, each with a field that its own must have.
 fn single_calls() -> Vec<(&'static str, &'static str, Value, &'static str)> {
     let day = in_days(2);
@@ -103,6 +124,9 @@ fn single_calls() -> Vec<(&'static str, &'static str, Value, &'static str)> {
         ("docs", "search_docs", json!({"query": "hotel limit"}), "/results/0/path"),
         ("docs", "read_doc", json!({"path": "travel-policy.md"}), "/text"),
         ("docs", "search_travel_guide", json!({"query": "Kyoto"}), "/results/0/url"),
+        ("tickets", "search_tickets", json!({"query": "kettle"}), "/tickets/0/ticket_id"),
+        ("tickets", "get_ticket", json!({"ticket_id": "1042"}), "/messages/0/text"),
+        ("tickets", "add_ticket_note", json!({"ticket_id": "1042", "text": "Called back."}), "/noted_at"),
         ("trip", "save_itinerary", plan, "/checks/beds"),
         ("trip", "list_bookings", json!({}), "/count"),
         ("trip", "check_visa", json!({"passport": "GB", "destinations": ["JP"]}), "/table_date"),
@@ -134,7 +158,7 @@ async fn the_inspector_lists_and_calls_every_tool() {
             assert!(output.pointer(field).is_some(), "{tool}: {output}");
         }
     };
-    tokio::join!(flights(&inspector), hotels(&inspector), others);
+    tokio::join!(flights(&inspector), hotels(&inspector), product(&inspector), others);
 
     let mut listed = BTreeSet::new();
     for server in caravan_mcp::NAMES {

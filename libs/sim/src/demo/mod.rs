@@ -2,13 +2,17 @@
 
 mod history;
 mod planners;
+mod support;
 mod travel;
 
 use std::io;
 
+use jiff::civil::Date;
 use regex::Regex;
 
-use crate::{Duffel, Model, OpenMeteo, Reference};
+use self::support::Shop;
+use crate::world::Calendar;
+use crate::{Duffel, Model, OpenMeteo, Reference, Request, Stripe};
 
 /// The running simulators. They stop when this is dropped.
 pub struct Demo {
@@ -16,6 +20,7 @@ pub struct Demo {
     duffel: Duffel,
     open_meteo: OpenMeteo,
     reference: Reference,
+    shop: Shop,
 }
 
 impl Demo {
@@ -27,6 +32,7 @@ impl Demo {
             duffel: Duffel::start().await?,
             open_meteo: OpenMeteo::start().await?,
             reference: Reference::start().await?,
+            shop: Shop::open().await?,
         })
     }
 
@@ -46,11 +52,15 @@ impl Demo {
             ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
         ];
         let variables = variables.map(|(name, value)| (name, value.to_owned())).into_iter().chain(self.reference.env());
-        variables.map(|(name, value)| (name.to_owned(), value)).collect()
+        variables.chain(self.shop.env()).map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
     pub fn duffel(&self) -> &Duffel {
         &self.duffel
+    }
+
+    pub fn stripe(&self) -> &Stripe {
+        &self.shop.stripe
     }
 
     /// The model behind the planner. It keeps only its last few requests.
@@ -62,4 +72,10 @@ impl Demo {
 /// Compiles one of the planner's own patterns, ignoring case.
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i){source}")).expect("the planner's patterns are valid")
+}
+
+/// The user's date, from the note beside their message.
+fn today(request: &Request) -> Date {
+    let noted = request.context().and_then(|context| context.split_once("Today is ")?.1.get(..10)?.parse().ok());
+    Calendar(noted).today()
 }

@@ -64,7 +64,7 @@ async fn over_http(url: &str, token: &str, era: ClientLifecycleMode) -> Client {
     let mut config = StreamableHttpClientTransportConfig::with_uri(format!("{url}/mcp"));
     config.auth_header = Some(token.to_owned()).filter(|token| !token.is_empty());
     let transport = StreamableHttpClientTransport::with_client(http_client::builder().build().unwrap(), config);
-    Client(Arc::new(().serve_with_lifecycle(transport, era).await.unwrap()), "ada")
+    Client(Arc::new(().serve_with_lifecycle(transport, era).await.unwrap()), "ada", "user")
 }
 
 #[tokio::test]

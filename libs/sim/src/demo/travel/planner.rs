@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use jiff::civil::Date;
 use regex::Regex;
 use serde_json::json;
 
@@ -10,7 +9,8 @@ use super::history::{History, Step};
 use super::trip::Trip;
 use super::{bookings, pattern, planning, questions, russian};
 use crate::Request;
-use crate::world::{Calendar, Spot};
+use crate::demo::today;
+use crate::world::Spot;
 
 /// Between the user's messages, in the prompt of a sub-agent.
 const SEPARATOR: &str = "\n---\n";
@@ -104,10 +104,4 @@ impl<'a> Session<'a> {
         let [english, russian] = [format!("This agent has no {tool}."), format!("У этого агента нет {tool}.")];
         self.puzzled(self.pick(&english, &russian))
     }
-}
-
-/// The user's date, from the note beside their message.
-fn today(request: &Request) -> Date {
-    let noted = request.context().and_then(|context| context.split_once("Today is ")?.1.get(..10)?.parse().ok());
-    Calendar(noted).today()
 }
