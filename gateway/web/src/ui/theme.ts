@@ -1,4 +1,4 @@
-export const THEMES = ["system", "light", "dark"] as const;
+const THEMES = ["system", "light", "dark"] as const;
 export type Theme = (typeof THEMES)[number];
 
 export const savedTheme = () => THEMES.find((theme) => theme === localStorage.getItem("theme")) ?? "system";
@@ -9,11 +9,15 @@ export function applyTheme(theme: Theme) {
   dispatchEvent(new Event("themechange"));
 }
 
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+export const isDark = () => (savedTheme() === "system" ? systemIsDark.matches : savedTheme() === "dark");
+
 /** Calls back whenever the colours change, until the returned function is called. */
 export function watchTheme(onChange: () => void) {
   const watch = new AbortController();
   addEventListener("themechange", onChange, watch);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", onChange, watch);
+  systemIsDark.addEventListener("change", onChange, watch);
   return () => watch.abort();
 }
 

@@ -16,7 +16,7 @@ import { useEffect, useRef, useState } from "react";
 import { feature } from "topojson-client";
 import worldUrl from "world-atlas/countries-50m.json?url";
 import { t } from "../../i18n";
-import { colour, watchTheme } from "../../ui/theme";
+import { colour, isDark, watchTheme } from "../../ui/theme";
 import type { Itinerary } from "./itinerary";
 import { near, placesOf, routeOf, unbroken, type Pin } from "./route";
 
@@ -128,7 +128,10 @@ export default function RouteMap({ trip }: { trip: Itinerary }) {
     map.on("resize", () => map.fitBounds(bounds, FIT));
     map.addControl(new NavigationControl({ showCompass: false }));
     const labels = pins.flatMap((pin) => markerOf(pin).addTo(map).getElement().querySelector("span") ?? []);
-    map.on("idle", () => spread(labels));
+    map.on("idle", () => {
+      spread(labels);
+      map.getCanvas().classList.toggle("dark", !TILES && isDark());
+    });
     void Promise.all([loadCountries(), map.once("style.load")]).then(([countries]) => {
       void map.getSource<GeoJSONSource>("land")?.setData((land = countries));
       map.once("idle", () => setDrawn(trip));
