@@ -18,10 +18,10 @@ test("a declined call is not made, and the model is told why", async ({ page, ca
 });
 
 test("a new message warns before it cancels a waiting approval", async ({ page, caravan, model, shop }) => {
-  model.play([call("pay", PAYMENT)]);
+  model.play([call("pay", { total: { amount: "12", currency: "EUR" } })]);
   await caravan.logIn(page, "ann");
   await say(page, "Buy it");
-  await expect(button(page, "Approve")).toBeVisible();
+  await expect(page.locator(".sum")).toHaveText("Amount€12.00");
   await say(page, "Wait");
   await expect(page.getByRole("dialog")).toContainText("A new message cancels it");
   await inspect(page, "warning");

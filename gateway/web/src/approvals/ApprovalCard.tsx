@@ -1,30 +1,14 @@
 import { ShieldCheck } from "lucide-react";
 import { useState } from "react";
-import { isRecord } from "../api/json";
 import { t } from "../i18n";
-import { money, revealed, toolName } from "../i18n/format";
+import { revealed, toolName } from "../i18n/format";
 import { Button, Field } from "../ui/basics";
 import { FormDialog } from "../ui/Dialog";
 import { Fields } from "../ui/Fields";
 import { Failure } from "../ui/requests";
 import { Card } from "./Card";
+import { inPlainWords } from "./plainWords";
 import { useDecision, type Question } from "./waiting";
-
-/** Lifts a summary and a sum out of a call's input. Every other field stays in `rest`, so nothing is approved unseen. */
-function inPlainWords(input: unknown) {
-  const fields = isRecord(input) ? input : { input };
-  const summary = typeof fields.summary === "string" ? fields.summary : undefined;
-  // Only a decimal string is surely in whole units: a number may count cents.
-  const kind = (["amount", "refund_amount"] as const).find((name) => {
-    const amount = fields[name];
-    return typeof amount === "string" && /^\d{1,30}(\.\d{1,20})?$/.test(amount);
-  });
-  const currency =
-    typeof fields.currency === "string" && /^[a-z]{3}$/i.test(fields.currency) ? fields.currency : undefined;
-  const sum = kind && currency ? { kind, text: money(fields[kind] as string, currency) } : undefined;
-  const lifted = [summary ? "summary" : undefined, sum?.kind, sum && "currency"];
-  return { summary, sum, rest: Object.entries(fields).filter(([name]) => !lifted.includes(name)) };
-}
 
 export function ApprovalCard(question: Question) {
   const decision = useDecision(question);

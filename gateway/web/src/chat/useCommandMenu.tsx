@@ -2,14 +2,15 @@ import { useState, type KeyboardEvent } from "react";
 import { t } from "../i18n";
 import { useCommands } from "./agents";
 
+const reveal = (option: HTMLElement | null) => option?.scrollIntoView({ block: "nearest" });
+
 /** The slash commands that fit what is typed. The keyboard stays in the text field while it moves among them. */
 export function useCommandMenu(agent: string | undefined, text: string, onPick: (text: string) => void) {
   const commands = useCommands(agent);
   const [cursor, setCursor] = useState({ text, index: 0, isClosed: false });
   const { index, isClosed } = cursor.text === text ? cursor : { index: 0, isClosed: false };
   const typed = isClosed ? undefined : /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase();
-  const matches =
-    typed === undefined ? [] : commands.filter(({ name }) => name.toLowerCase().includes(typed)).slice(0, 6);
+  const matches = typed === undefined ? [] : commands.filter(({ name }) => name.toLowerCase().includes(typed));
   const current = matches[index];
 
   function takes(event: KeyboardEvent) {
@@ -24,12 +25,13 @@ export function useCommandMenu(agent: string | undefined, text: string, onPick: 
   }
 
   const list = current && (
-    <ul id="commands" className="menu" role="listbox" aria-label={t("composer.commands")}>
+    <ul id="commands" className="menu" role="listbox" tabIndex={0} aria-label={t("composer.commands")}>
       {matches.map(({ name, argument_hint, description }, at) => (
         <li
           key={name}
           id={`command-${at}`}
           className="menu-item"
+          ref={at === index ? reveal : undefined}
           role="option"
           aria-selected={at === index}
           onMouseDown={(event) => event.preventDefault()}

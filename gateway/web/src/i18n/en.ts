@@ -71,6 +71,37 @@ export default {
         { label: "A long weekend", text: "Barcelona from Amsterdam, 17-20 September, two adults" },
       ],
     },
+    support: {
+      title: "How can we help?",
+      text: "Ask about our rules, your orders or your tickets. Answers name their sources, and staff check each refund.",
+      prompts: [
+        { label: "Returns", text: "How long do I have to return an item?" },
+        { label: "Orders", text: "Show my orders" },
+        { label: "Tickets", text: "Show my tickets" },
+        { label: "A refund", text: "Please refund my last order" },
+      ],
+    },
+    "back-office": {
+      title: "What needs doing?",
+      text: "Look into any ticket or customer, make a refund, or see the figures.",
+      prompts: [
+        { label: "The queue", text: "Show the open tickets" },
+        { label: "Revenue", text: "What was our revenue in the last 7 days?" },
+      ],
+    },
+    "project-assistant": {
+      title: "What are you working on?",
+      text: "Ask about this project’s documents, code and changes. Answers name their sources.",
+      prompts: [
+        { label: "Where things stand", text: "/project-help What has changed on this branch?" },
+        { label: "A review", text: "Review my changes" },
+      ],
+    },
+    concierge: {
+      title: "Looking for a villa?",
+      text: "Say where, when and for how many. Managers and owners can ask about their own villas.",
+      prompts: [{ label: "A week away", text: "Find a villa on Samui, 10-17 May, 8 guests" }],
+    },
   },
   composer: {
     label: "Message",

@@ -42,6 +42,8 @@ export function Fields({ value, depth = 0 }: { value: unknown; depth?: number })
 
 const isGroup = (value: unknown) => Array.isArray(value) || isRecord(value);
 const isEmpty = (value: unknown) => value === "" || (isGroup(value) && Object.keys(value).length === 0);
+/** Such as a date, which must not break at its hyphens. */
+const isWord = (value: unknown) => typeof value === "string" && /^\S{1,12}$/.test(value);
 const labelOf = (name: string) => wordsFor("fields", name) ?? revealed(spelledOut(name));
 
 /** Whether the items have the same few fields, each with a plain value. */
@@ -70,7 +72,7 @@ function Rows({ rows }: { rows: Record<string, unknown>[] }) {
           {rows.map((row, index) => (
             <tr key={index}>
               {names.map((name) => (
-                <td key={name}>
+                <td key={name} className={isWord(row[name]) ? "figure" : undefined}>
                   <Fields value={row[name]} />
                 </td>
               ))}
