@@ -16,6 +16,9 @@ use tonic::metadata::MetadataMap;
 
 const JSON: Limit = Limit { bytes: 4 << 20, refusal: "a JSON body may be at most 4 MiB" };
 const FILE: Limit = Limit { bytes: 20_000_000, refusal: "a file may be at most 20 MB" };
+const JSON_WITH_FILES: Limit = Limit { bytes: FILE.bytes, refusal: "a body may be at most 20 MB, with its files" };
+/// Each takes far more memory than its text, so a larger body gets no more of them than this.
+const MAX_VALUES_WITH_FILES: usize = 500_000;
 /// Many clients read no answer until they have sent everything, so this much of a refused body is read and dropped.
 const MAX_DRAINED_BYTES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -86,6 +89,26 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         parse(&read_in_time(request, JSON).await?).map(Self)
+    }
+}
+
+/// A [`Body`] that has room for files in Base64.
+pub struct BodyWithFiles<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for BodyWithFiles<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body = read_in_time(request, JSON_WITH_FILES).await?;
+        let most_values = || body.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        if body.len() > JSON.bytes && most_values() > MAX_VALUES_WITH_FILES {
+            return Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too_large",
+                "a body may pass 4 MiB only with files",
+            ));
+        }
+        parse(&body).map(Self)
     }
 }
 

@@ -33,9 +33,12 @@ pub async fn trace(request: Request, next: Next) -> Response {
 }
 
 /// The services check the key again, and its role. This check is here so that a stranger's body is never read.
-pub async fn authenticate(State(keys): State<Authenticator>, request: Request, next: Next) -> Response {
+pub async fn authenticate(State(keys): State<Authenticator>, mut request: Request, next: Next) -> Response {
     match keys.admit(Access::Key(Role::User), request.headers()).await {
-        Ok(_) => next.run(request).await,
+        Ok(caller) => {
+            request.extensions_mut().insert(caller.unwrap_or_default());
+            next.run(request).await
+        }
         Err(status) => Problem::from(status).into_response(),
     }
 }

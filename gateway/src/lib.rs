@@ -1,5 +1,7 @@
 //! The HTTP door of the mesh. It translates JSON and SSE to gRPC, and holds no business rule.
 
+mod cors;
+mod doors;
 mod extract;
 mod layers;
 mod openapi;
@@ -19,8 +21,8 @@ use axum::{Extension, Router};
 use bytes::Bytes;
 use caravan_chassis::grpc::{Authenticator, Peers};
 use caravan_chassis::problem::Problem;
-use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
 use std::sync::Arc;
 
 /// What browsers are told about this Caravan.
@@ -30,11 +32,18 @@ pub struct Site {
     pub public_url: Arc<str>,
     pub is_demo: bool,
     pub map_tiles: Option<MapTiles>,
+    /// The other origins whose pages may call the API, as browsers spell them, or `*` for any.
+    pub cors_origins: Arc<[String]>,
 }
 
 impl Site {
     pub fn url(&self, path: &str) -> String {
         format!("{}{path}", self.public_url)
+    }
+
+    fn trusts(&self, origin: &HeaderValue) -> bool {
+        let is_own = origin.to_str().is_ok_and(|origin| self.public_url.split('/').take(3).eq(origin.split('/')));
+        is_own || self.cors_origins.iter().any(|allowed| allowed == "*" || origin == allowed)
     }
 
     fn is_https(&self) -> bool {
@@ -44,20 +53,24 @@ impl Site {
 
 /// Adds the HTTP API to the routes that a process already serves.
 pub fn mount(process_routes: Router, peers: &Peers, keys: Authenticator, site: Site) -> Router {
-    let (api, description) = routes::all()
-        .route_layer(from_fn_with_state(keys, layers::authenticate))
-        .route_layer(from_fn_with_state(site.clone(), sessions::layer))
-        .merge(routes::public())
-        .split_for_parts();
+    let (api, description) = routes::all(&|routes| {
+        let routes = routes.route_layer(from_fn_with_state(keys.clone(), layers::authenticate));
+        routes.route_layer(from_fn_with_state(site.clone(), sessions::layer))
+    })
+    .split_for_parts();
     let description = Bytes::from(openapi::complete(description).to_string());
-    api.merge(web::routes())
-        .route_layer(Extension(site))
+    let mut api = api
+        .merge(web::routes())
+        .merge(doors::reference::routes())
+        .route_layer(Extension(site.clone()))
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
         .method_not_allowed_fallback(wrong_method)
-        .fallback(unknown_route)
-        .layer(from_fn(layers::trace))
-        .with_state(peers.clone())
-        .merge(process_routes.method_not_allowed_fallback(wrong_method))
+        .fallback(unknown_route);
+    if !site.cors_origins.is_empty() {
+        api = api.layer(from_fn_with_state(site, cors::layer));
+    }
+    let api = api.layer(from_fn(layers::trace)).with_state(peers.clone());
+    api.merge(process_routes.method_not_allowed_fallback(wrong_method))
 }
 
 async fn unknown_route() -> Problem {

@@ -19,10 +19,13 @@ pub fn complete(routes: utoipa::openapi::OpenApi) -> Value {
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
             operation["parameters"] = parameters(path, &operation["parameters"]);
-            operation["responses"]["default"] = json!({
-                "description": "A refusal or a failure.",
-                "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
-            });
+            let otherwise = &mut operation["responses"]["default"];
+            if otherwise.is_null() {
+                *otherwise = json!({
+                    "description": "A refusal or a failure.",
+                    "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+                });
+            }
         }
     }
     document
@@ -49,7 +52,7 @@ mod tests {
     use super::*;
 
     fn document() -> Value {
-        complete(crate::routes::all().merge(crate::routes::public()).into_openapi())
+        complete(crate::routes::all(&|routes| routes).into_openapi())
     }
 
     #[test]

@@ -8,7 +8,7 @@ use caravan_chassis::problem::Problem;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
-/// No page of another origin can send a header of its own choosing, as Caravan allows no cross-origin request.
+/// No page of another origin can send both the cookie and a header of its own choosing, as CORS allows no cookies here.
 pub const CSRF_HEADER: &str = "caravan-csrf";
 
 #[derive(Clone, Copy)]

@@ -23,17 +23,34 @@ pub fn is_wanted(headers: &HeaderMap) -> bool {
 }
 
 pub fn respond(events: impl Stream<Item = Event> + Send + 'static) -> Response {
+    streaming(Body::from_stream(writes(events, write_frame, HEARTBEAT_EVERY)))
+}
+
+/// Frames that have only data. Each item is one line.
+pub fn respond_with_data(lines: impl Stream<Item = String> + Send + 'static) -> Response {
+    let write = |frames: &mut Vec<u8>, line: &String| {
+        ["data: ", line, "\n\n"].into_iter().for_each(|part| frames.extend_from_slice(part.as_bytes()));
+        Ok(())
+    };
+    streaming(Body::from_stream(writes(lines.boxed(), write, HEARTBEAT_EVERY)))
+}
+
+fn streaming(body: Body) -> Response {
     let headers = [
         (CONTENT_TYPE, MEDIA_TYPE),
         // `no-transform` asks proxies not to compress, which would hold frames back.
         (CACHE_CONTROL, "no-cache, no-transform"),
         (HeaderName::from_static("x-accel-buffering"), "no"),
     ];
-    (headers, Body::from_stream(writes(events, HEARTBEAT_EVERY))).into_response()
+    (headers, body).into_response()
 }
 
 /// Each item is one write: every frame that is ready, or else a comment when one is due.
-fn writes(events: impl Stream<Item = Event>, beat: Duration) -> impl Stream<Item = serde_json::Result<Bytes>> {
+fn writes<T>(
+    events: impl Stream<Item = T>,
+    write: fn(&mut Vec<u8>, &T) -> serde_json::Result<()>,
+    beat: Duration,
+) -> impl Stream<Item = serde_json::Result<Bytes>> {
     let mut events = Box::pin(events.fuse());
     // The timer is not reset by frames: a spare comment costs less than touching it for each token.
     let mut heartbeat = tokio::time::interval_at(Instant::now() + beat, beat);
@@ -43,7 +60,7 @@ fn writes(events: impl Stream<Item = Event>, beat: Duration) -> impl Stream<Item
         let mut frames = Vec::new();
         while frames.len() < FULL_WRITE_BYTES {
             match events.poll_next_unpin(context) {
-                Poll::Ready(Some(event)) => write_frame(&mut frames, &event)?,
+                Poll::Ready(Some(event)) => write(&mut frames, &event)?,
                 Poll::Ready(None) if frames.is_empty() => return Poll::Ready(None),
                 Poll::Ready(None) | Poll::Pending => break,
             }
@@ -89,7 +106,7 @@ mod tests {
     }
 
     async fn first_writes(count: usize, events: impl Stream<Item = Event>) -> Vec<String> {
-        let writes = writes(events, Duration::from_millis(5)).take(count);
+        let writes = writes(events, write_frame, Duration::from_millis(5)).take(count);
         writes.map(|write| String::from_utf8(write.unwrap().into()).unwrap()).collect().await
     }
 

@@ -149,7 +149,22 @@ pub fn site(listen: Listening, is_demo: bool) -> Result<Site> {
         MapTiles::new(template, env_var("CARAVAN_MAP_CREDIT").unwrap_or_default())
             .context("CARAVAN_MAP_TILES must be an address such as https://tiles.example.com/{z}/{x}/{y}.png")
     });
-    Ok(Site { public_url: url.as_str().trim_end_matches('/').into(), is_demo, map_tiles: map_tiles.transpose()? })
+    let origins = env_var("CARAVAN_CORS_ORIGINS").unwrap_or_default();
+    let origins = origins.split(|c: char| c == ',' || c.is_whitespace()).filter(|origin| !origin.is_empty());
+    let cors_origins = origins.map(cors_origin).collect::<Result<_>>()?;
+    let public_url = url.as_str().trim_end_matches('/').into();
+    Ok(Site { public_url, is_demo, map_tiles: map_tiles.transpose()?, cors_origins })
+}
+
+/// As a browser would send it.
+fn cors_origin(given: &str) -> Result<String> {
+    let is_origin = |url: &Url| url.origin().is_tuple() && url.path() == "/" && !given.contains('*');
+    let origin = Url::parse(given).ok().filter(is_origin).map(|url| url.origin().ascii_serialization());
+    origin.or((given == "*").then(|| given.to_owned())).with_context(|| {
+        format!(
+            "CARAVAN_CORS_ORIGINS must be `*`, or origins such as https://app.example.com, and `{given}` is neither"
+        )
+    })
 }
 
 /// How other replicas reach this orchestrator. `may_be_apart` says whether they could be on other machines.

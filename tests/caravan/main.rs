@@ -17,6 +17,7 @@ mod cancels;
 mod caps;
 mod chaos;
 mod dashboards;
+mod doors;
 mod erasing;
 mod evals;
 mod grpc;

@@ -9,7 +9,8 @@ use std::{env, fs};
 const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
 const OIDC_PROVIDER_PACKAGE: &str = "oidc-provider@9.16.1";
 const MCP_CLIENT_PACKAGE: &str = "@modelcontextprotocol/client@2.5.0";
-const MCP_PYTHON_PACKAGE: &str = "mcp==2.4.1";
+const AG_UI_PACKAGE: &str = "@ag-ui/client@1.0.5";
+const PYTHON_PACKAGES: [&str; 3] = ["mcp==2.4.1", "openai==3.77.0", "schemathesis==4.32.5"];
 const INSPECTOR_PACKAGE: &str = "@modelcontextprotocol/inspector@2.19.0";
 /// Only the suite's alpha knows MCP 2026-07-28.
 const MCP_PACKAGES: [&str; 3] = [
@@ -79,6 +80,7 @@ impl Programs {
             self.node_modules(INSPECTOR_PACKAGE)?.join(".bin"),
         ];
         self.node_modules(MCP_CLIENT_PACKAGE)?;
+        self.node_modules(AG_UI_PACKAGE)?;
         let path = env::join_paths(folders.into_iter().chain(on_path()))?;
         Ok([("PATH", path), ("NODE_PATH", self.node_modules(OIDC_PROVIDER_PACKAGE)?.into())])
     }
@@ -96,7 +98,7 @@ impl Programs {
         found.map_or_else(|| self.install_from_conda_forge("nodejs").map(|()| own.join("node")), Ok)
     }
 
-    /// The programs of a virtual environment that has what the Python example needs, and MCP's Python client.
+    /// The programs of a virtual environment that has what the Python example needs, and the tests' Python clients.
     fn python(&self) -> Result<PathBuf> {
         let venv = self.home.join("python");
         if !self.works(&venv.join("bin/pip"), "--version") {
@@ -104,8 +106,9 @@ impl Programs {
         }
         let requirements = workspace().join("examples/python/requirements.txt");
         run(Command::new(venv.join("bin/pip"))
-            .args(["install", "--quiet", MCP_PYTHON_PACKAGE, "--requirement"])
-            .arg(requirements))?;
+            .args(["install", "--quiet", "--requirement"])
+            .arg(requirements)
+            .args(PYTHON_PACKAGES))?;
         Ok(venv.join("bin"))
     }
 

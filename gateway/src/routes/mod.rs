@@ -21,13 +21,11 @@ use utoipa_axum::router::OpenApiRouter;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
-/// The routes that need no credential.
-pub fn public() -> OpenApiRouter<Peers> {
-    login::routes().merge(shares::public()).merge(accounts::public())
-}
+pub type Routes = OpenApiRouter<Peers>;
 
-/// The routes that need one.
-pub fn all() -> OpenApiRouter<Peers> {
+/// `guard` adds the check of a credential to the routes that need one.
+pub fn all(guard: &dyn Fn(Routes) -> Routes) -> Routes {
+    let public = login::routes().merge(shares::public()).merge(accounts::public());
     let groups = [
         runs::routes(),
         review::routes(),
@@ -40,7 +38,7 @@ pub fn all() -> OpenApiRouter<Peers> {
         users::routes(),
         admin::routes(),
     ];
-    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+    guard(groups.into_iter().fold(Routes::new(), Routes::merge)).merge(public).merge(crate::doors::routes(guard))
 }
 
 fn whole<T>(reply: Result<Response<T>, Status>) -> Answer<T> {

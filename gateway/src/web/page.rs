@@ -74,7 +74,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_title_and_its_tags_stay_text() {
-        let site = Site { public_url: "http://localhost".into(), is_demo: false, map_tiles: None };
+        let site =
+            Site { public_url: "http://localhost".into(), is_demo: false, map_tiles: None, cors_origins: [].into() };
         let response = page(&site, "</title><script>", &[("og:title", "\"><img src=x> & co")]);
         let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
         let expected = "<title>&lt;/title&gt;&lt;script&gt;</title>\

@@ -6,7 +6,7 @@ mod keys;
 mod links;
 mod login;
 mod mesh;
-mod provider;
+pub mod provider;
 mod tokens;
 
 use crate::harness::*;

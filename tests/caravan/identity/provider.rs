@@ -76,7 +76,7 @@ impl Provider {
     }
 
     /// Fills in the provider's forms, and returns the address that it sends the browser back to.
-    pub async fn authorize(&self, browser: &mut Browser, mut url: String, person: &str) -> String {
+    pub(super) async fn authorize(&self, browser: &mut Browser, mut url: String, person: &str) -> String {
         let mut forms = [format!("prompt=login&login={person}&password=any"), "prompt=consent".to_owned()].into_iter();
         while !url.starts_with(PUBLIC_URL) {
             if url.starts_with('/') {
@@ -92,7 +92,7 @@ impl Provider {
     }
 
     /// A whole login. Returns Caravan's last answer.
-    pub async fn log_in(&self, browser: &mut Browser, person: &str) -> Answer {
+    pub(super) async fn log_in(&self, browser: &mut Browser, person: &str) -> Answer {
         let departure = location(&browser.get("/auth/login?return_to=%2Fchat%3Fid%3D7").await);
         let callback = self.authorize(browser, departure, person).await;
         browser.get(&callback).await
