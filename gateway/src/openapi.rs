@@ -19,6 +19,9 @@ pub fn complete(routes: utoipa::openapi::OpenApi) -> Value {
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
             operation["parameters"] = parameters(path, &operation["parameters"]);
+            if let Some(data) = operation.pointer_mut("/responses/200/content/text~1event-stream/schema") {
+                *data = frame_of(data.take());
+            }
             let otherwise = &mut operation["responses"]["default"];
             if otherwise.is_null() {
                 *otherwise = json!({
@@ -29,6 +32,13 @@ pub fn complete(routes: utoipa::openapi::OpenApi) -> Value {
         }
     }
     document
+}
+
+/// A handler names the JSON in its frames. Tools take a stream's schema for that of a whole frame.
+fn frame_of(data: Value) -> Value {
+    let data = json!({"type": "string", "contentMediaType": "application/json", "contentSchema": data});
+    let fields = json!({"id": {"type": "string"}, "event": {"type": "string"}, "data": data});
+    json!({"type": "object", "properties": fields, "required": ["data"]})
 }
 
 /// A field of a gRPC request that the path names is a path parameter, and not part of the query.

@@ -1,6 +1,6 @@
 //! Every route in `/openapi.json` and every RPC in the descriptors refuses those that `classes.txt` does not let in.
 
-pub mod scene;
+mod scene;
 mod wire;
 
 use crate::harness::*;

@@ -10,7 +10,7 @@ pub struct Scene {
     pub tenant_id: String,
     pub ann: Client,
     /// By the names that `classes.txt` uses.
-    pub things: Value,
+    things: Value,
 }
 
 impl Scene {

@@ -12,7 +12,13 @@ function element(name, properties, ...children) {
 
 const code = (text) => element("code", {}, text);
 const quiet = (text) => element("span", { className: "quiet" }, ` ${text}`);
-const prose = (text) => text && element("p", {}, text.split("`").map((part, index) => (index % 2 ? code(part) : part)));
+const prose = (text) =>
+  text &&
+  element(
+    "p",
+    {},
+    text.split("`").map((part, index) => (index % 2 ? code(part) : part)),
+  );
 const titled = (title, content) => (content ? [element("h3", {}, title), content] : []);
 const list = (items) => items.length > 0 && element("ul", {}, items);
 
@@ -25,6 +31,7 @@ function folded(properties, summary, draw) {
 /** The schema itself: past references, the choice between it and null, and the parts that it is put together from. */
 function resolved(schema = {}) {
   if (schema.$ref) return resolved(api.components.schemas[schema.$ref.split("/").at(-1)]);
+  if (schema.contentSchema) return resolved(schema.contentSchema);
   const choices = schema.oneOf?.filter((choice) => choice.type !== "null");
   if (choices?.length === 1) return { ...resolved(choices[0]), description: choices[0].description };
   const parts = schema.allOf?.map(resolved).reverse();
@@ -93,7 +100,7 @@ function trial(method, path, { parameters, requestBody }) {
       return output.append(JSON.stringify(await answer.json(), null, 2));
     }
     const reader = answer.body?.pipeThrough(new TextDecoderStream()).getReader();
-    for (let read; (read = await reader?.read()) && !read.done; ) output.append(read.value);
+    for (let read; (read = await reader?.read()) && !read.done;) output.append(read.value);
   }
 
   function onsubmit(event) {
