@@ -47,8 +47,6 @@ pub enum ServeError {
     Listen(SocketAddr, #[source] io::Error),
     #[error("could not set up the HTTP client")]
     Client(#[source] reqwest::Error),
-    #[error("could not set up the index of the documents")]
-    Index(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("the MCP session failed")]
     Session(#[source] Box<dyn std::error::Error + Send + Sync>),
 }

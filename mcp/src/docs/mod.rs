@@ -7,7 +7,6 @@ mod passages;
 mod tests;
 mod tools;
 mod wiki;
-mod words;
 
 pub use self::folder::is_unwritten;
 pub(crate) use self::folder::{Folder, Kind, read_exactly, read_text};
@@ -26,7 +25,7 @@ pub(crate) fn server(settings: &Settings) -> Result<Server, ServeError> {
         return Err(ServeError::Setting(folder::SETTING, "set to a folder of documents"));
     }
     if let Some(folder) = folder {
-        let library = Library::open(folder).map_err(|error| ServeError::Index(error.into()))?;
+        let library = Library::open(folder);
         server = server.with(SearchDocs(library.clone())).with(ReadDoc(library));
     }
     Ok(wiki.into_iter().fold(server, Server::with))

@@ -13,6 +13,7 @@ const LONG_BYTES: usize = 2000;
 const BYTES_MAX: usize = 6000;
 const TITLE_BYTES_MAX: usize = 200;
 
+#[derive(Clone)]
 pub(super) struct Passage {
     /// The headings above it, such as `Travel policy > Hotels`.
     pub heading: String,

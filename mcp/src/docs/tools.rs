@@ -183,10 +183,9 @@ impl Page {
 
 async fn blocking<T: Send + 'static>(
     library: &Arc<Library>,
-    work: impl FnOnce(&Library) -> tantivy::Result<T> + Send + 'static,
+    work: impl FnOnce(&Library) -> T + Send + 'static,
 ) -> Result<T, ToolError> {
     let library = library.clone();
-    let outcome = tokio::task::spawn_blocking(move || work(&library)).await.ok();
-    let outcome = outcome.and_then(|it| it.inspect_err(|error| tracing::warn!(%error, "the index failed")).ok());
-    outcome.ok_or_else(|| ToolError::new("The documents' index failed. Tell the user that it is unavailable."))
+    let outcome = tokio::task::spawn_blocking(move || work(&library)).await;
+    outcome.map_err(|_| ToolError::new("The documents' index failed. Tell the user that it is unavailable."))
 }

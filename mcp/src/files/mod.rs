@@ -22,7 +22,7 @@ use crate::kit::{Call, Limit, Server, Settings, Tool, ToolError, looks_up};
 
 pub(crate) fn server(settings: &Settings) -> Result<Server, ServeError> {
     let root = Root::of(settings)?;
-    let library = Library::open(Folder::Project(root.clone())).map_err(|error| ServeError::Index(error.into()))?;
+    let library = Library::open(Folder::Project(root.clone()));
     let shelf = Shelf::new(root.clone(), settings);
     let server = Server::new("files", settings)?.with(Read(root)).with(Search(library));
     Ok(server.with(ListItems(shelf.clone())).with(CloseItem(shelf)))

@@ -6,10 +6,10 @@ use crate::result;
 use caravan_chassis::prefix;
 use caravan_proto::common::Caller;
 use caravan_proto::tools::Call;
+use caravan_search::{Language, Stems, words};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use tantivy::tokenizer::{Language, LowerCaser, SimpleTokenizer, Stemmer, StopWordFilter, TextAnalyzer};
 
 const MAX_FOUND: usize = 5;
 /// Further matches are only named.
@@ -58,12 +58,8 @@ fn stems(text: &str) -> Vec<String> {
         }
         spaced.push(letter);
     }
-    let words = TextAnalyzer::builder(SimpleTokenizer::default()).filter(LowerCaser);
-    let words = words.filter(StopWordFilter::new(Language::English).expect("English has stop words"));
-    let mut analyzer = words.filter(Stemmer::new(Language::English)).filter(Stemmer::new(Language::Russian)).build();
-    let mut stems = Vec::new();
-    analyzer.token_stream(&spaced).process(&mut |token| stems.push(token.text.clone()));
-    stems
+    let mut stems = Stems::default();
+    words(&spaced).filter_map(|(_, word)| stems.of(word, Language::English).map(str::to_owned)).collect()
 }
 
 /// The tools that match at all, best first.
