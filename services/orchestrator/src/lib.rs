@@ -1,6 +1,7 @@
 //! The orchestrator: the run state machine, its driver, and the model providers.
 
 mod admission;
+mod beat;
 mod builtins;
 mod driver;
 mod fleet;

@@ -1,6 +1,7 @@
 //! What the runs and the requests of one orchestrator share.
 
 use crate::Options;
+use crate::beat::Beats;
 use crate::fleet::{Fleet, Signal};
 use crate::lease::TRUSTED_FOR;
 use crate::model::Models;
@@ -37,6 +38,7 @@ pub struct Replica {
     pub brake: Brake,
     setups: Mutex<Arc<Setups>>,
     pub fleet: Arc<Fleet>,
+    pub beats: Beats,
     pub drivers: TaskTracker,
     pub run_slots: Slots,
     pub stream_slots: Slots,
@@ -62,6 +64,7 @@ impl Replica {
             brake: Brake::new(peers),
             setups: Mutex::new(Arc::new(Setups::new(peers, options.project.get(), Arc::new(models)))),
             fleet: Arc::new(Fleet::new()),
+            beats: Beats::new(),
             drivers: TaskTracker::new(),
             run_slots: Slots::default(),
             stream_slots: Slots::default(),

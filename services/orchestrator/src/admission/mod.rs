@@ -96,6 +96,7 @@ pub async fn admit(replica: Arc<Replica>, caller: Caller, mut request: CreateRun
         prevents: false,
         unlisted: request.unlisted,
     };
+    replica.beats.log.wait(replica.run_slots.in_use()).await;
     let opened = twice(|| async { replica.peers.log().open_run(open.clone()).await }).await?;
     opened.interrupted.iter().for_each(|run| replica.nudge(run));
 

@@ -25,6 +25,7 @@ impl Scope {
         let HoldId { tenant_id, run_id, child_run_id, .. } = self.hold_id(0);
         let user = self.caller.user.clone();
         let request = SettleRequest { tenant_id, run_id, user, charge: Some(charge), child_run_id };
+        self.billing_beat().await;
         let answer =
             until_answered("Settle", || async { self.replica.peers.meter().settle(request.clone()).await }).await?;
         Ok(settled(answer.total, &answer.warnings))
@@ -69,6 +70,7 @@ impl Scope {
     }
 
     async fn hold(&self, request: &HoldRequest, setup: Option<&Prepared>) -> Result<Admission, Status> {
+        self.billing_beat().await;
         let held = until_answered("Hold", || async { self.replica.peers.meter().hold(request.clone()).await }).await;
         match held {
             Ok(held) => {
@@ -89,6 +91,10 @@ impl Scope {
                 _ => Err(refusal),
             },
         }
+    }
+
+    async fn billing_beat(&self) {
+        self.replica.beats.billing.wait(self.replica.run_slots.in_use()).await;
     }
 
     fn hold_request(&self, attempt: i64, waiting_since_ms: i64) -> HoldRequest {

@@ -83,11 +83,21 @@ impl Effects {
         }
     }
 
-    /// Waits for an effect's answer, and adds any others that are ready. Safe to cancel.
-    pub(super) async fn answers(&mut self) -> Result<Vec<Input>, Status> {
-        let Some(first) = self.tasks.join_next().await else { return std::future::pending().await };
-        let ready = std::iter::once(first).chain(std::iter::from_fn(|| self.tasks.try_join_next()));
-        ready.map(|joined| joined.map_err(|panic| internal(&panic))?).collect()
+    /// Waits for an effect's answer. Safe to cancel.
+    pub(super) async fn answer(&mut self) -> Result<Input, Status> {
+        let Some(joined) = self.tasks.join_next().await else { return std::future::pending().await };
+        joined.map_err(|panic| internal(&panic))?
+    }
+
+    /// `first`, with the other answers that are ready by the time that the log can be written.
+    pub(super) async fn gather(&mut self, first: Input) -> Result<Vec<Input>, Status> {
+        // A hold is not logged, and the model is waiting.
+        if !matches!(first, Input::Held(_)) {
+            let replica = &self.scope.replica;
+            replica.beats.log.wait(replica.run_slots.in_use()).await;
+        }
+        let others = std::iter::from_fn(|| self.tasks.try_join_next());
+        [Ok(first)].into_iter().chain(others.map(|joined| joined.map_err(|panic| internal(&panic))?)).collect()
     }
 
     /// Boxed, so that tokio's task machinery is compiled once.

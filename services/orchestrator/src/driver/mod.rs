@@ -233,7 +233,7 @@ impl Driver {
                         return Ok(Vec::new());
                     }
                 },
-                inputs = self.effects.answers() => return inputs,
+                first = self.effects.answer() => return self.effects.gather(first?).await,
                 () = &mut timer => return Ok(Vec::new()),
             }
         }

@@ -21,7 +21,7 @@ impl PeerService for Peer {
     async fn follow(&self, request: Request<FollowRequest>) -> Reply<Self::FollowStream> {
         let FollowRequest { run_id, after } = request.get_ref();
         let live = self.0.fleet.live(run_id).ok_or_else(|| not_found("run here"))?;
-        let events = follow_live(live, super::cursor(after)?.unwrap_or_default());
+        let events = follow_live(self.0.clone(), live, super::cursor(after)?.unwrap_or_default());
         Ok(Response::new(events.map(|event| Ok(FollowResponse { event: Some(event) })).boxed()))
     }
 

@@ -30,6 +30,11 @@ impl Cursor {
         self.position = self.position.max(first_position);
     }
 
+    /// Whether the reader has had an attempt's first words, which wait for nothing.
+    pub fn is_inside_text(&self) -> bool {
+        self.offset > 0
+    }
+
     /// The first event of every stream.
     pub fn opening(&self, run: &Run) -> Event {
         self.event(Kind::Run(RunEvent { run_id: run.id.clone(), conversation_id: run.conversation_id.clone() }))

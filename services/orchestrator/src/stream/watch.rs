@@ -38,7 +38,7 @@ pub fn watch(
             let started_here = replica.fleet.started(&run.id);
             let has_ended = stored.run.as_ref().is_some_and(|run| run.status().has_ended());
             let mut source = match live.take().or_else(|| replica.fleet.live(&run.id)).filter(|_| !has_ended) {
-                Some(live) => follow_live(live, cursor).map(Ok).boxed(),
+                Some(live) => follow_live(replica.clone(), live, cursor).map(Ok).boxed(),
                 None => {
                     let has_news = std::mem::replace(&mut read_to, stored.next_position) != stored.next_position;
                     from_elsewhere(&replica, &caller, stored, cursor, has_news).boxed()
@@ -68,7 +68,7 @@ pub fn watch(
 }
 
 /// The events of a run that this replica drives, for as long as it does.
-pub fn follow_live(live: Arc<Live>, mut cursor: Cursor) -> impl Stream<Item = Event> {
+pub fn follow_live(replica: Arc<Replica>, live: Arc<Live>, mut cursor: Cursor) -> impl Stream<Item = Event> {
     stream! {
         let mut events = Vec::new();
         loop {
@@ -82,6 +82,9 @@ pub fn follow_live(live: Arc<Live>, mut cursor: Cursor) -> impl Stream<Item = Ev
                 Pulled::Closed => return,
                 Pulled::Nothing => {
                     changed.await;
+                    if cursor.is_inside_text() {
+                        replica.beats.text.wait(replica.stream_slots.in_use().max(replica.run_slots.in_use())).await;
+                    }
                     // Deltas that have already arrived get their turn to join this one.
                     tokio::task::yield_now().await;
                 }
