@@ -100,10 +100,10 @@ impl Rates {
         total([(usage.prompt_tokens(), input), (usage.output_tokens, output)])
     }
 
-    pub fn worst_case(self, input_tokens: i64, caches_for_an_hour: bool) -> WorstCase {
-        let [input, write, write_1h, read, output_rate] = self.0;
-        let input_rate = input.max(write).max(read).max(if caches_for_an_hour { write_1h } else { 0 });
-        WorstCase { input_tokens, input_rate, output_rate }
+    /// No request asks for the 1-hour cache. Its rate is for a proxy that does, and whose bill is recorded as it comes.
+    pub fn worst_case(self, input_tokens: i64) -> WorstCase {
+        let [input, write, _, read, output_rate] = self.0;
+        WorstCase { input_tokens, input_rate: input.max(write).max(read), output_rate }
     }
 }
 
@@ -180,7 +180,7 @@ mod tests {
     #[test]
     fn the_worst_case_covers_a_prompt_that_falls_short_of_a_cheaper_tier() {
         let settings = "[prices.m]\ninput = 5\noutput = 5\ntiers = [{ above_tokens = 100, input = 1, output = 9 }]";
-        let worst = price("m", false, 1, settings).unwrap().dearest_rates(101).worst_case(101, false);
+        let worst = price("m", false, 1, settings).unwrap().dearest_rates(101).worst_case(101);
         assert_eq!(worst.nanos(10), 101 * 5000 + 10 * 9000);
     }
 }

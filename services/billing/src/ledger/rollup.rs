@@ -1,6 +1,6 @@
 //! Sums the ledger for reports, away from the path of a run. A report first adds whatever is still missing.
 
-use super::cursor;
+use super::{Entry, cursor};
 use caravan_chassis::db::{Db, DbError, Sql};
 use caravan_chassis::error_chain;
 use parking_lot::Mutex;
@@ -10,6 +10,8 @@ use std::time::Duration;
 
 pub(super) const READER: &str = "rollups";
 const INTERVAL: Duration = Duration::from_secs(2);
+/// A report adds this many entries in a moment, so a tenant that seldom spends costs no work in between.
+const ENTRIES_AT_ONCE: i64 = 256;
 
 pub async fn catch_up(db: &Db, tenant_id: &str) -> Result<(), DbError> {
     let mut is_done = db.fetch(cursor::behind(READER).push("AND tenant_id = ?").bind(tenant_id)).await?.is_empty();
@@ -59,10 +61,9 @@ impl Follower {
         Self(tenants)
     }
 
-    pub fn note(&self, tenant_id: &str) {
-        let mut tenants = self.0.lock();
-        if !tenants.contains(tenant_id) {
-            tenants.insert(tenant_id.to_owned());
+    pub fn note(&self, entry: &Entry) {
+        if entry.number % ENTRIES_AT_ONCE == 0 {
+            self.0.lock().insert(entry.tenant_id.clone());
         }
     }
 }

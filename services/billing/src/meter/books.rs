@@ -34,7 +34,7 @@ impl Books<'_, '_> {
         let rates = price.map(|price| {
             price.dearest_rates(request.max_input_tokens).marked_up(self.payer.tenant.markup_basis_points)
         });
-        rates.map_or(0, |rates| rates.worst_case(1_000_000, request.caches_for_an_hour).nanos(0))
+        rates.map_or(0, |rates| rates.worst_case(1_000_000).nanos(0))
     }
 
     fn try_hold(&mut self, id: AttemptId, request: &HoldRequest, settings: &Settings) -> Result<Grant, Refusal> {

@@ -150,6 +150,7 @@ impl Batched for Batches {
         tx.execute_together([run_book::write(&changed), entries, balances]).await?;
         tx.commit().await?;
 
+        accounts.entries().iter().for_each(|entry| self.rollups.note(entry));
         for ((spender, action), answer) in items.iter().zip(&answers) {
             if let Some(held) = &answer.held {
                 measures::count_hold(held.outcome.as_ref().err().copied());
@@ -183,7 +184,6 @@ impl Batches {
     fn announce(&self, family: &Family, Settled { warnings, overrun_nanos, costs, .. }: &Settled) {
         let Family { tenant_id, user, run_id } = family;
         self.lines.wake(family);
-        self.rollups.note(tenant_id);
         costs.iter().for_each(measures::Cost::count);
         if *overrun_nanos > 0 {
             OVERRUNS.inc();

@@ -90,7 +90,7 @@ impl Hold {
 fn attempt(request: &HoldRequest, terms: &Terms) -> Result<(i64, Purchase), Refusal> {
     let price = Price::of(&request.model, request.keyless, terms.today, terms.settings).ok_or(Refusal::NoPrice)?;
     let rates = price.dearest_rates(request.max_input_tokens).marked_up(terms.markup_basis_points);
-    let worst = rates.worst_case(request.max_input_tokens, request.caches_for_an_hour);
+    let worst = rates.worst_case(request.max_input_tokens);
     let (mut max_output_tokens, mut lowered_by) = (request.max_output_tokens, Budget::Unspecified);
     for &(budget, unspent) in &terms.unspent {
         let affordable = worst.affordable_output(unspent);

@@ -89,8 +89,8 @@ async fn an_entry_keeps_the_five_rates_of_its_hold_with_the_markup() {
         let tenant = Tenant::new(&db, None).await;
         let markup = |percent: &str| SetTermsRequest { markup_percent: Some(percent.into()), ..Default::default() };
         tenant.set_terms(markup("12.5")).await;
-        tenant.hold("ann/a", (1, 1), HoldRequest { caches_for_an_hour: true, ..attempt() }).await.unwrap();
-        assert_eq!(tenant.spent_and_held().await, (0, 1000 * 4500 + 1000 * 11_250));
+        tenant.hold("ann/a", (1, 1), attempt()).await.unwrap();
+        assert_eq!(tenant.spent_and_held().await, (0, 1000 * 2250 + 1000 * 11_250));
 
         tenant.set_terms(markup("900")).await;
         let usage = Some(Usage { input_tokens: 10, cache_read_tokens: 500, cache_write_tokens: 30, output_tokens: 5 });

@@ -4,7 +4,6 @@ mod budgets;
 mod holds;
 mod naive;
 mod properties;
-mod scale;
 mod stripe;
 mod waiting;
 

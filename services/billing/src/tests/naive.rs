@@ -96,10 +96,9 @@ impl Naive {
         let fits = |amount: i64, (_, owner, limits): &(Budget, &str, [Option<i64>; 3])| {
             limits.iter().zip(self.spent(owner)).all(|(limit, spent)| limit.is_none_or(|limit| spent + amount <= limit))
         };
-        let [_, write, write_1h, _, output] = rates(request.max_input_tokens, self.markup_eighths);
-        let worst = |output_tokens: i64| match (&*request.tool, request.caches_for_an_hour) {
-            ("", true) => request.max_input_tokens * write_1h + output_tokens * output,
-            ("", false) => request.max_input_tokens * write + output_tokens * output,
+        let [_, write, _, _, output] = rates(request.max_input_tokens, self.markup_eighths);
+        let worst = |output_tokens: i64| match &*request.tool {
+            "" => request.max_input_tokens * write + output_tokens * output,
             _ => SEARCH * (8 + self.markup_eighths) / 8,
         };
         let mut grant = Grant { max_output_tokens: request.max_output_tokens, lowered_by: 0 };

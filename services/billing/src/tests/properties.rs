@@ -93,7 +93,6 @@ impl Trial {
         let of_model = HoldRequest {
             max_input_tokens: self.rng.i64(200..2500),
             max_output_tokens: self.rng.i64(1..800),
-            caches_for_an_hour: self.rng.bool(),
             ..attempt()
         };
         let request = HoldRequest {
