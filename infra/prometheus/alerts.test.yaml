@@ -148,6 +148,16 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'caravan_stripe_export_failures_total', values: 0x10 1x49 2+1x40}
+    promql_expr_test:
+      - {eval_time: 55m, expr: 'ALERTS{alertname="CaravanStripeExportFailing", alertstate="firing"}', exp_samples: []}
+      - eval_time: 95m
+        expr: 'sum without (alertname, alertstate) (ALERTS{alertname="CaravanStripeExportFailing", alertstate="firing"})'
+        exp_samples:
+          - {labels: '{severity="warning"}', value: 1}
+
+  - interval: 1m
+    input_series:
       - {series: 'caravan_cost_dollars_total', values: 0+1x1500 1510+10x89}
     promql_expr_test:
       - {eval_time: 1500m, expr: 'ALERTS{alertname="CaravanSpendSurge", alertstate="firing"}', exp_samples: []}

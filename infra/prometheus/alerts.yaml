@@ -92,6 +92,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "A provider reported more than was held."}
 
+      - alert: CaravanStripeExportFailing
+        expr: sum(increase(caravan_stripe_export_failures_total[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "For half an hour, usage has not been reaching Stripe."}
+
       - alert: CaravanSpendSurge
         expr: |
           sum(increase(caravan_cost_dollars_total[1h])) > 10
