@@ -22,6 +22,8 @@ Usage: cargo xtask COMMAND
   web [ARGS]                     Run only the browser tests. ARGS go to Playwright
   lint                           Check the code, the protos, the dependencies and the deployment files
   chaos [--runs N] [--faults N]  Kill and stall a mesh under load (default: 2000 runs, 100 faults)
+  bench [--binary PATH] [GROUP...]
+                                 Time a release build: doors, growth, pages, and if it is named, soak
   dist [--binary PATH] [--target TRIPLE]
                                  Make the release archive and the npm package, and try both
   image [--binary PATH] [--tag NAME]
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         Some(("test", rest)) => with_servers(cargo().args(["test", "--workspace"]).args(rest)),
         Some(("lint", [])) => lint::all(),
         Some(("chaos", rest)) => chaos(rest),
+        Some(("bench", rest)) => bench(rest),
         Some(("dist", rest)) => dist::packages(rest),
         Some(("image", rest)) => image::build(rest),
         Some(("cluster-test", rest)) => cluster::test(rest),
@@ -60,6 +63,20 @@ fn chaos(args: &[String]) -> Result {
             .env("CARAVAN_CHAOS_RUNS", runs.to_string())
             .env("CARAVAN_CHAOS_FAULTS", faults.to_string()),
     )
+}
+
+fn bench(args: &[String]) -> Result {
+    let (binary, groups) = match args {
+        [option, binary, groups @ ..] if option == "--binary" => (std::fs::canonicalize(binary)?, groups),
+        groups => {
+            run(cargo().args(["build", "--release", "--target-dir", "target"]))?;
+            (shell::workspace().join("target/release/caravan"), groups)
+        }
+    };
+    // The benchmark itself only drives the binary, so it shares the tests' build.
+    let mut bench = cargo();
+    bench.args(["test", "--workspace", "--bench", "mesh", "--"]).args(groups).env("CARAVAN_TEST_BINARY", binary);
+    with_servers(&mut bench)
 }
 
 fn with_servers(tests: &mut Command) -> Result {

@@ -7,6 +7,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
+use futures::future::BoxFuture;
 use http::header::CONTENT_TYPE;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -35,7 +36,12 @@ pub async fn serve(listener: TcpListener, router: Router) -> Infallible {
 }
 
 /// As [`serve`], and only inside TLS if that is given.
-pub async fn serve_over(tls: Option<Acceptor>, listener: TcpListener, router: Router) -> Infallible {
+pub fn serve_over(tls: Option<Acceptor>, listener: TcpListener, router: Router) -> BoxFuture<'static, Infallible> {
+    // Boxed, so that the server is compiled here, once and optimized, whoever awaits it.
+    Box::pin(accept(tls, listener, router))
+}
+
+async fn accept(tls: Option<Acceptor>, listener: TcpListener, router: Router) -> Infallible {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADERS_TIMEOUT);
     builder.http2().timer(TokioTimer::new()).max_concurrent_streams(MAX_STREAMS_PER_CONNECTION);

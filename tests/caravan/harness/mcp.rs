@@ -22,6 +22,7 @@ pub struct Mcp {
 }
 
 struct Shop {
+    spare_tools: AtomicUsize,
     calls: Mutex<Vec<Value>>,
     cancellations: AtomicUsize,
     releases: Semaphore,
@@ -30,11 +31,22 @@ struct Shop {
 impl Mcp {
     /// It serves for as long as the test's runtime lives.
     pub(super) fn start() -> Self {
-        let shop = Arc::new(Shop { calls: Mutex::default(), cancellations: 0.into(), releases: Semaphore::new(0) });
+        let shop = Arc::new(Shop {
+            spare_tools: 0.into(),
+            calls: Mutex::default(),
+            cancellations: 0.into(),
+            releases: Semaphore::new(0),
+        });
         let listener = http_server::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         tokio::spawn(http_server::serve(listener, Router::new().route("/mcp", post(answer)).with_state(shop.clone())));
         Self { url, shop }
+    }
+
+    /// Lists so many more, which nothing calls.
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn add_tools(&self, count: usize) {
+        self.shop.spare_tools.fetch_add(count, Relaxed);
     }
 
     /// The `params` of each call: `name`, `arguments` and `_meta`.
@@ -67,7 +79,7 @@ async fn answer(State(shop): State<Arc<Shop>>, Json(message): Json<Value>) -> Re
             let info = json!({"name": "shop", "version": "1"});
             json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info})
         }
-        "tools/list" => json!({"tools": tools()}),
+        "tools/list" => json!({"tools": tools(shop.spare_tools.load(Relaxed))}),
         "tools/call" => match shop.call(&message["params"]).await {
             Some(result) => result,
             None => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
@@ -83,8 +95,9 @@ async fn answer(State(shop): State<Arc<Shop>>, Json(message): Json<Value>) -> Re
 }
 
 /// In a new order each time, as servers are free to list them.
-fn tools() -> [Value; 4] {
-    let mut tools = ["look", "book", "pay", "refund"].map(|name| {
+fn tools(spare: usize) -> Vec<Value> {
+    let names = ["look", "book", "pay", "refund"].map(str::to_owned).into_iter();
+    let tools = names.chain((0..spare).map(|n| format!("spare_{n}"))).map(|name| {
         json!({
             "name": name,
             "description": format!("Does `{name}` in a city."),
@@ -92,6 +105,7 @@ fn tools() -> [Value; 4] {
             "annotations": {"readOnlyHint": name == "look"},
         })
     });
+    let mut tools = Vec::from_iter(tools);
     fastrand::shuffle(&mut tools);
     tools
 }

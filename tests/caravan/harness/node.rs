@@ -15,6 +15,10 @@ impl Process {
         Self(command.spawn().unwrap_or_else(|error| panic!("{:?} cannot start: {error}", command.get_program())))
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// Does nothing once the process has been waited for, since its id may then be another's.
     pub fn signal(&mut self, signal: Signal) {
         if self.is_alive() {

@@ -32,6 +32,11 @@ impl Postgres {
         format!("postgres://postgres@{}/postgres", self.port.address)
     }
 
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn id(&self) -> u32 {
+        self.server.as_ref().unwrap().id()
+    }
+
     pub async fn start(&mut self) {
         let settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=300", "fsync=on"];
         let mut server = self.command("postgres");

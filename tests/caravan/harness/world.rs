@@ -13,6 +13,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+const BUILT: &str = env!("CARGO_BIN_EXE_caravan");
 pub const ADMIN_KEY: &str = "admin-key-for-tests-0123456789abcdef";
 pub const MODEL_KEY: &str = "model-key-for-tests-0123456789abcdef";
 const MESH_KEY: &str = "mesh-key-for-tests-0123456789abcdef";
@@ -125,7 +126,7 @@ impl World {
     /// `caravan ARGS` in this world's folder and environment, with its output going to the log.
     pub fn command(&self, args: &[&str]) -> Command {
         let log = || File::options().create(true).append(true).open(self.log_path()).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_caravan"));
+        let mut command = Command::new(std::env::var_os("CARAVAN_TEST_BINARY").unwrap_or(BUILT.into()));
         command.args(args).env_clear().envs(&self.env).current_dir(self.folder());
         command.stdin(Stdio::null()).stdout(log()).stderr(log());
         command

@@ -1,4 +1,6 @@
 //! The seam between the stores and the two databases. A store writes each query once, as an [`Sql`].
+//!
+//! Futures are boxed here, since an `async fn` is compiled again in each crate that awaits it.
 
 mod error;
 mod migrate;
@@ -13,6 +15,7 @@ pub use migrate::Schema;
 pub use open::Location;
 pub use sql::{Rows, Sql, Value};
 
+use futures::future::BoxFuture;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Decode, PgPool, Postgres, Row as _, Sqlite, SqlitePool, Type};
@@ -36,10 +39,12 @@ enum Pools {
 
 impl Db {
     /// Runs a query that writes nothing.
-    pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, DbError> {
-        Ok(match &self.pools {
-            Pools::Postgres(pool) => wrap(sql.for_postgres()?.fetch_all(pool).await?, Row::Postgres),
-            Pools::Sqlite { readers, .. } => wrap(sql.for_sqlite()?.fetch_all(readers).await?, Row::Sqlite),
+    pub fn fetch(&self, sql: Sql) -> BoxFuture<'_, Result<Vec<Row>, DbError>> {
+        Box::pin(async move {
+            Ok(match &self.pools {
+                Pools::Postgres(pool) => wrap(sql.for_postgres()?.fetch_all(pool).await?, Row::Postgres),
+                Pools::Sqlite { readers, .. } => wrap(sql.for_sqlite()?.fetch_all(readers).await?, Row::Sqlite),
+            })
         })
     }
 
@@ -48,18 +53,22 @@ impl Db {
     }
 
     /// Commits one statement, and returns the number of rows that it changed.
-    pub async fn execute(&self, sql: Sql) -> Result<u64, DbError> {
-        Ok(match &self.pools {
-            Pools::Postgres(pool) => sql.for_postgres()?.execute(pool).await?.rows_affected(),
-            Pools::Sqlite { writer, .. } => sql.for_sqlite()?.execute(writer).await?.rows_affected(),
+    pub fn execute(&self, sql: Sql) -> BoxFuture<'_, Result<u64, DbError>> {
+        Box::pin(async move {
+            Ok(match &self.pools {
+                Pools::Postgres(pool) => sql.for_postgres()?.execute(pool).await?.rows_affected(),
+                Pools::Sqlite { writer, .. } => sql.for_sqlite()?.execute(writer).await?.rows_affected(),
+            })
         })
     }
 
     /// Begins a transaction. A handler that may be dropped runs it under [`crate::grpc::detached`].
-    pub async fn begin(&self) -> Result<Transaction, DbError> {
-        Ok(match &self.pools {
-            Pools::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
-            Pools::Sqlite { writer, .. } => Transaction::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+    pub fn begin(&self) -> BoxFuture<'_, Result<Transaction, DbError>> {
+        Box::pin(async move {
+            Ok(match &self.pools {
+                Pools::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
+                Pools::Sqlite { writer, .. } => Transaction::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+            })
         })
     }
 }
@@ -71,11 +80,13 @@ pub enum Transaction {
 }
 
 impl Transaction {
-    pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, DbError> {
-        Ok(match self {
-            _ if sql.has_empty_rows() => Vec::new(),
-            Self::Postgres(open) => wrap(sql.for_postgres()?.fetch_all(&mut **open).await?, Row::Postgres),
-            Self::Sqlite(open) => wrap(sql.for_sqlite()?.fetch_all(&mut **open).await?, Row::Sqlite),
+    pub fn fetch(&mut self, sql: Sql) -> BoxFuture<'_, Result<Vec<Row>, DbError>> {
+        Box::pin(async move {
+            Ok(match self {
+                _ if sql.has_empty_rows() => Vec::new(),
+                Self::Postgres(open) => wrap(sql.for_postgres()?.fetch_all(&mut **open).await?, Row::Postgres),
+                Self::Sqlite(open) => wrap(sql.for_sqlite()?.fetch_all(&mut **open).await?, Row::Sqlite),
+            })
         })
     }
 
@@ -84,11 +95,13 @@ impl Transaction {
     }
 
     /// Returns the number of rows changed.
-    pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
-        Ok(match self {
-            _ if sql.has_empty_rows() => 0,
-            Self::Postgres(open) => sql.for_postgres()?.execute(&mut **open).await?.rows_affected(),
-            Self::Sqlite(open) => sql.for_sqlite()?.execute(&mut **open).await?.rows_affected(),
+    pub fn execute(&mut self, sql: Sql) -> BoxFuture<'_, Result<u64, DbError>> {
+        Box::pin(async move {
+            Ok(match self {
+                _ if sql.has_empty_rows() => 0,
+                Self::Postgres(open) => sql.for_postgres()?.execute(&mut **open).await?.rows_affected(),
+                Self::Sqlite(open) => sql.for_sqlite()?.execute(&mut **open).await?.rows_affected(),
+            })
         })
     }
 
@@ -107,18 +120,22 @@ impl Transaction {
         Ok(())
     }
 
-    pub async fn roll_back(self) -> Result<(), DbError> {
-        match self {
-            Self::Postgres(open) => Ok(open.rollback().await?),
-            Self::Sqlite(open) => Ok(open.rollback().await?),
-        }
+    pub fn roll_back(self) -> BoxFuture<'static, Result<(), DbError>> {
+        Box::pin(async move {
+            match self {
+                Self::Postgres(open) => Ok(open.rollback().await?),
+                Self::Sqlite(open) => Ok(open.rollback().await?),
+            }
+        })
     }
 
-    pub async fn commit(self) -> Result<(), DbError> {
-        match self {
-            Self::Postgres(open) => Ok(open.commit().await?),
-            Self::Sqlite(open) => Ok(open.commit().await?),
-        }
+    pub fn commit(self) -> BoxFuture<'static, Result<(), DbError>> {
+        Box::pin(async move {
+            match self {
+                Self::Postgres(open) => Ok(open.commit().await?),
+                Self::Sqlite(open) => Ok(open.commit().await?),
+            }
+        })
     }
 }
 

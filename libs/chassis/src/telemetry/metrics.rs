@@ -31,6 +31,8 @@ static HTTP_SECONDS: LazyLock<Labelled<Histogram, 2>> = LazyLock::new(|| {
     Labelled::new("http_duration_seconds", help, ["route", "status"], quick_seconds)
 });
 
+static TASKS: LazyLock<Gauge> = LazyLock::new(|| gauge("tasks", "Tasks alive in this process"));
+
 type Labels<const N: usize> = [(&'static str, String); N];
 
 /// A metric with labels. Once it has [`MAX_SERIES`] sets of values, further ones are counted together as `other`.
@@ -96,6 +98,9 @@ pub fn observe_http(route: &str, status: u16, elapsed: Duration) {
 }
 
 pub(crate) fn render() -> String {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        TASKS.set(runtime.metrics().num_alive_tasks() as f64);
+    }
     let mut text = String::new();
     // Writing to a string cannot fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &REGISTRY.lock());
