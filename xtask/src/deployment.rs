@@ -73,7 +73,8 @@ pub fn alerts() -> Result {
 }
 
 pub fn workflows() -> Result {
-    run(&mut tool("actionlint")?)
+    run(&mut tool("actionlint")?)?;
+    run(tool("actionlint")?.arg("examples/github/ai-review.yml"))
 }
 
 /// Advisories change from day to day and come from the network, so they have a job of their own.
