@@ -31,6 +31,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Run a project's cases, and report how often they pass
     Eval(EvalArgs),
+    /// Review a pull request or a range of commits
+    Review(crate::review::ReviewArgs),
     /// Manage a running Caravan
     Admin(AdminArgs),
     /// Fill the demo with sample trips and usage

@@ -6,6 +6,7 @@ mod data;
 mod hook;
 mod host;
 mod project;
+mod review;
 mod signals;
 mod terminal;
 
@@ -41,6 +42,7 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Eval(args) => return terminal::eval(args).await,
         Command::Check(args) => return project::check(args).await,
         Command::Init(args) => project::init(args)?,
+        Command::Review(args) => review::review(args).await?,
         Command::Admin(args) => terminal::admin(args).await?,
         Command::Seed(args) => terminal::seed(args).await?,
         Command::Up(args) => host::up(args).await?,

@@ -72,7 +72,7 @@ impl AllInOne {
         let demo = if data.is_demo { Some(Demo::start().await?) } else { None };
         let token_key = settings::given_key(TOKEN_KEY)?.map_or_else(|| generated(TOKEN_KEY_FILE, "token"), Ok)?;
         let for_accounts = [(TOKEN_KEY.to_owned(), token_key), (PUBLIC_URL.to_owned(), site.public_url.to_string())];
-        let mut environment = Environment::of_process().with(for_accounts);
+        let mut environment = Environment::of_process().with(for_accounts).with(source.variables.clone());
         // Replicas on PostgreSQL would each have a folder of their own.
         if let Location::Sqlite(folder) = &storage.location {
             environment = environment.with([(SERVERS_DATA.to_owned(), folder.join("servers").display().to_string())]);

@@ -27,6 +27,8 @@ pub struct ProjectSource {
     /// A built-in app's name, or a folder's real path.
     pub name: String,
     pub folder: Folder,
+    /// The project sees these in place of the process's own.
+    pub variables: Vec<(String, String)>,
 }
 
 impl ProjectSource {
@@ -34,11 +36,15 @@ impl ProjectSource {
     pub fn find(given: Option<&Path>) -> Result<Self> {
         if let Some(path) = given.filter(|path| path.is_dir()) {
             let path = path.canonicalize()?;
-            return Ok(Self { name: path.display().to_string(), folder: Folder::Disk(path) });
+            return Ok(Self { name: path.display().to_string(), folder: Folder::Disk(path), variables: Vec::new() });
         }
         let name = given.unwrap_or(Path::new(DEFAULT_APP));
-        let app = built_in_app(name).with_context(|| format!("the project `{}` is not a folder", name.display()))?;
-        Ok(Self { name: app.path().display().to_string(), folder: Folder::BuiltIn(app) })
+        Self::built_in(name).with_context(|| format!("the project `{}` is not a folder", name.display()))
+    }
+
+    pub fn built_in(name: &Path) -> Result<Self> {
+        let app = built_in_app(name)?;
+        Ok(Self { name: app.path().display().to_string(), folder: Folder::BuiltIn(app), variables: Vec::new() })
     }
 
     pub fn load(&self) -> Result<Project> {

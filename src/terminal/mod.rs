@@ -13,7 +13,10 @@ mod session;
 mod text;
 
 pub use admin::{AdminArgs, admin};
+pub use api::Api;
+pub use connect::host;
 pub use eval::{EvalArgs, eval};
+pub use events::{Source, events};
 pub use seed::seed;
 pub use text::{inert, shell_word};
 

@@ -5,6 +5,7 @@
 
 mod demo;
 mod duffel;
+mod github;
 mod model;
 mod open_meteo;
 mod reference;
@@ -16,6 +17,7 @@ mod world;
 
 pub use demo::Demo;
 pub use duffel::{Duffel, Mishap};
+pub use github::{GitHub, ReviewFault};
 pub use model::{Bill, Fault, Model, Protocol, Reply, Request, ToolResult};
 pub use open_meteo::OpenMeteo;
 pub use reference::Reference;

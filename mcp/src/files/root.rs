@@ -10,9 +10,8 @@ use crate::kit::Settings;
 
 const SETTING: &str = "PROJECT_ROOT";
 /// Besides every name that starts with `.env`.
-const CLOSED_NAMES: [&str; 14] = [
+const CLOSED_NAMES: [&str; 13] = [
     ".aws",
-    ".docker",
     ".git",
     ".git-credentials",
     ".gnupg",

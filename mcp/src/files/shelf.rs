@@ -47,8 +47,14 @@ impl Shelf {
     }
 
     fn read(&self, file: &Path) -> Result<String, ToolError> {
-        let failure = |reason| format!("{} cannot be read: it is {reason}. Tell the user.", self.name(file));
-        read_exactly(file).map_err(|reason| ToolError::new(failure(reason)))
+        let failure = |cause| ToolError::new(format!("{} cannot be read: {cause}. Tell the user.", self.name(file)));
+        let text = read_exactly(file)
+            .map_err(|reason| failure(format!("it is {reason}, and must be plain text with no NUL")))?;
+        // They would hide a heading, and with it that the items below are the owner's.
+        match text.lines().position(|line| line.contains('\u{1b}')) {
+            Some(at) => Err(failure(format!("line {} has a terminal's colour codes", at + 1))),
+            None => Ok(text),
+        }
     }
 
     fn list(&self, start_line: usize, limit: usize) -> Result<Value, ToolError> {

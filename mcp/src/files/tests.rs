@@ -149,6 +149,7 @@ async fn what_is_the_owners_or_in_doubt_is_refused_and_the_file_stays() {
         ("| Id |\n|---|\n| B-1 |\n", "B-1", "Lines 1, 2, 3 are not read as items"),
         ("- B-1 One\n\n```\n", "B-1", "line 3 never ends"),
         ("-\0 \0B\0", "B-1", "not UTF-8"),
+        ("\u{1b}[1m## Owner\n- B-1 Sign\n", "B-1", "line 1 has a terminal's colour codes"),
     ] {
         let (project, client) = with_backlog(text).await;
         assert_has(client.failure("backlog.close", json!({"id": id})).await, cause);

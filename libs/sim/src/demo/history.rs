@@ -103,7 +103,11 @@ impl<'a> History<'a> {
         let (mut answered, mut wanted) = (Vec::new(), Vec::new());
         for (tool, input) in calls.into_iter().filter(|(tool, _)| self.offers(tool)) {
             let is_usable = |it: &Exchange| it.is_new || (reuse == Reuse::Any && !it.failed());
-            match self.exchanges.iter().rfind(|it| it.tool == tool && it.input == input && is_usable(it)) {
+            match self
+                .exchanges
+                .iter()
+                .rfind(|it| Request::is_called(&it.tool, tool) && it.input == input && is_usable(it))
+            {
                 Some(exchange) => answered.push(exchange),
                 None => wanted.push((tool, input)),
             }

@@ -100,8 +100,13 @@ impl Request {
 
     /// The full name of the offered tool that is called `name`, with or without `mcp__<server>__`.
     pub fn tool(&self, name: &str) -> Option<&str> {
-        let suffix = format!("__{name}");
-        self.tool_names().into_iter().find(|full| *full == name || full.ends_with(&suffix))
+        self.tool_names().into_iter().find(|full| Self::is_called(full, name))
+    }
+
+    /// Providers refuse a dot, so Caravan shows `git.diff` as `git_diff_` and a hash.
+    pub(crate) fn is_called(shown: &str, name: &str) -> bool {
+        let stem = if name.contains('.') { shown.rsplit_once('_').map_or(shown, |(stem, _)| stem) } else { shown };
+        stem.strip_suffix(&name.replace('.', "_")).is_some_and(|start| start.is_empty() || start.ends_with("__"))
     }
 
     /// The text of the last user message, without its `<context>` note. Empty if it holds only tool results.
