@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use caravan_chassis::prefix;
 use encoding_rs::{Encoding, UTF_8};
+use jiff::civil::DateTime;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
@@ -45,6 +46,7 @@ pub(super) struct Ticket {
     pub created: Option<String>,
     pub updated: Option<String>,
     pub comments: Vec<Comment>,
+    is_internal: bool,
 }
 
 impl Format {
@@ -79,7 +81,10 @@ impl Format {
                 }
             }
         }
-        tickets.sort_by_cached_key(|ticket| Reverse(ticket.updated.clone().or_else(|| ticket.created.clone())));
+        tickets.sort_by_cached_key(|ticket| {
+            let mut dates = [&ticket.updated, &ticket.created].into_iter().flatten();
+            Reverse(dates.find(|date| date.parse::<DateTime>().is_ok() || date.ends_with('Z')).cloned())
+        });
         Ok(tickets)
     }
 
@@ -129,6 +134,7 @@ impl Ticket {
             created: date(record.get(Field::Created))?,
             updated: date(record.get(Field::Updated))?,
             comments: comments.collect::<Result<_, String>>()?,
+            is_internal: record.is_internal,
         })
     }
 
@@ -146,13 +152,14 @@ impl Ticket {
             self.subject = other.subject.or(self.subject.take());
             self.updated = other.updated;
         }
+        self.is_internal |= other.is_internal;
         other.comments.retain(|comment| !self.comments.contains(comment));
         self.comments.append(&mut other.comments);
         Some(())
     }
 
     pub(super) fn is_of(&self, caller: &Sight) -> bool {
-        caller.owns(self.email.as_deref(), self.user.as_deref())
+        !self.is_internal && caller.owns(self.email.as_deref(), self.user.as_deref())
     }
 
     pub(super) fn comments_for(&self, caller: &Sight) -> impl Iterator<Item = &Comment> {

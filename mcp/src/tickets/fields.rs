@@ -65,6 +65,10 @@ impl Columns {
     pub(super) fn meanings(&self, name: &str) -> &[(Field, usize)] {
         self.0.get(&key(name)).map_or(&[], Vec::as_slice)
     }
+
+    pub(super) fn means(&self, name: &str, wanted: Field) -> bool {
+        self.meanings(name).iter().any(|(field, _)| *field == wanted)
+    }
 }
 
 /// A name without its case, spaces and punctuation.
@@ -82,6 +86,8 @@ pub(super) struct Record {
     pub place: String,
     values: HashMap<Field, (usize, String)>,
     pub comments: Vec<Comment>,
+    /// Staff opened it about the requester, who does not know of it.
+    pub is_internal: bool,
 }
 
 #[derive(Clone, PartialEq)]

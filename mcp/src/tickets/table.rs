@@ -45,7 +45,7 @@ fn header<'a>(text: &'a str, columns: &Columns) -> Option<(Vec<String>, Rows<'a>
         .zip(1..)
         .flat_map(|(start, line)| SEPARATORS.map(|separator| Rows { rest: &text[start..], separator, line }));
     tries.filter_map(|mut rows| Some((rows.row().ok()?, rows))).find(|(cells, _)| {
-        let has = |wanted| cells.iter().flat_map(|name| columns.meanings(name)).any(|(field, _)| *field == wanted);
+        let has = |wanted| cells.iter().any(|name| columns.means(name, wanted));
         has(Field::Id) && (has(Field::Subject) || has(Field::Description))
     })
 }

@@ -49,15 +49,15 @@ fn server(read_only: &str) -> Server {
     Server::new("test", &Settings::of(&[("READ_ONLY", read_only)])).unwrap().with(Who::<true>).with(Who::<false>)
 }
 
-fn listen_with(variables: &[(&str, &str)]) -> String {
-    let endpoint = Endpoint::bind(([127, 0, 0, 1], 0).into(), server(""), &Settings::of(variables)).unwrap();
+fn listen_with(server: Server, variables: &[(&str, &str)]) -> String {
+    let endpoint = Endpoint::bind(([127, 0, 0, 1], 0).into(), server, &Settings::of(variables)).unwrap();
     let url = format!("http://{}", endpoint.address);
     tokio::spawn(endpoint.serve());
     url
 }
 
 fn listen(token: &str) -> String {
-    listen_with(&[("MCP_BEARER_TOKEN", token)])
+    listen_with(server(""), &[("MCP_BEARER_TOKEN", token)])
 }
 
 async fn over_http(url: &str, token: &str, era: ClientLifecycleMode) -> Client {

@@ -5,12 +5,14 @@ use axum::{Json, Router};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use caravan_chassis::http_client;
+use caravan_sim::Stripe;
 use jiff::Timestamp;
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
 use serde_json::{Value, json};
 
-use super::{listen_with, over_http};
+use super::{listen_with, over_http, server};
+use crate::kit::{Server, Settings};
 use crate::tests::{assert_has, modern, stand_in, with};
 
 const ISSUER: &str = "https://issuer.test";
@@ -36,12 +38,16 @@ impl Issuer {
         Self(EcdsaKeyPair::from_pkcs8(&ES256, made.as_ref(), &SystemRandom::new()).unwrap())
     }
 
-    /// Starts a server that trusts this issuer.
     fn guard(&self) -> String {
+        self.guard_of(server(""))
+    }
+
+    /// Starts a server that trusts this issuer.
+    fn guard_of(&self, server: Server) -> String {
         let [x, y] = [1..33, 33..65].map(|half| URL_SAFE_NO_PAD.encode(&self.0.public_key().as_ref()[half]));
         let keys = json!({"keys": [{"kty": "RSA", "n": RSA_MODULUS, "e": "AQAB"}, {"kty": "EC", "crv": "P-256", "x": x, "y": y}]});
         let url = stand_in(Router::new().route("/", get(Json(keys))));
-        listen_with(&[("MCP_OAUTH_ISSUER", ISSUER), ("MCP_OAUTH_AUDIENCE", AUDIENCE), ("MCP_OAUTH_JWKS_URL", &url)])
+        listen_with(server, &[("MCP_OAUTH_ISSUER", ISSUER), ("MCP_OAUTH_AUDIENCE", AUDIENCE), ("MCP_OAUTH_JWKS_URL", &url)])
     }
 
     fn token_as(&self, algorithm: &str, changes: Value) -> String {
@@ -108,5 +114,22 @@ async fn a_token_speaks_for_its_subject_unless_it_may_delegate() {
         let client = over_http(&url, &issuer.token(json!({"scope": scope})), modern()).await;
         assert_eq!(client.output("who", json!({})).await["user"], claimed);
         assert_eq!(client.call(json!({"name": "who"})).await.unwrap().structured_content.unwrap()["user"], "eve");
+    }
+}
+
+#[tokio::test]
+async fn a_customers_own_token_sees_their_orders_and_only_the_staff_scope_refunds_unasked() {
+    let (issuer, stripe) = (Issuer::new(), Stripe::start().await.unwrap());
+    let eve = stripe.add_customer("Eve", "eve@example.com");
+    let order = stripe.add_charge(&eve, "Kettle", 4990, "eur", Timestamp::now());
+    let settings = Settings::of(&[("PRODUCT_API_KEY", Stripe::KEY), ("PRODUCT_API_URL", stripe.url())]);
+    let url = issuer.guard_of(crate::build("product", &settings).unwrap());
+    let refund = json!({"name": "create_refund", "arguments": {"order_id": order, "amount": "5", "currency": "EUR"}});
+    for (scope, said, refunds) in [("", "Only staff may refund", 0), ("product:staff", "succeeded", 1)] {
+        let token = issuer.token(json!({"sub": "eve@example.com", "scope": format!("product:read product:write {scope}")}));
+        let client = over_http(&url, &token, modern()).await;
+        assert_has(json!(client.call(json!({"name": "get_customer_orders"})).await.unwrap()), "Kettle");
+        assert_has(json!(client.call(refund.clone()).await.unwrap()), said);
+        assert_eq!(stripe.refunds().len(), refunds);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ADA, Export, messages};
+use super::{ADA, Export, ids, messages};
 use crate::build;
 use crate::kit::Settings;
 use crate::tests::assert_has;
@@ -73,6 +73,7 @@ async fn json_reads_the_same_as_a_list_as_pages_and_as_lines() {
         "id": 1042, "subject": "Café", "status": 2, "fr_due_by": null, "requester": {"id": 7, "email": ADA},
         "created_at": "2027-01-03T14:05:00", "description": "<p>Dented</p>", "description_text": expected()["description"],
         "conversations": [{"body_text": "Psst", "private": true}], "organization": {"id": 9, "name": "Acme"},
+        "items": [{"id": 5, "title": "Kettle"}],
     });
     let other = json!({"id": 1043, "subject": "Invoice"});
     for text in [
@@ -82,6 +83,21 @@ async fn json_reads_the_same_as_a_list_as_pages_and_as_lines() {
     ] {
         assert_eq!(first_ticket("export", text.as_bytes(), &[]).await, expected(), "{text}");
     }
+}
+
+#[tokio::test]
+async fn what_zendesk_keeps_from_a_requester_is_kept_from_them_here() {
+    let ticket = |id, is_public, date| json!({
+        "id": id, "requester_id": 7, "subject": "Kettle", "description": "Likely a fraud", "is_public": is_public,
+        "updated_at": date, "comments": [{"body": "Likely a fraud", "public": false}, {"body": "Hello", "public": is_public}],
+    });
+    let tickets = [ticket(1, true, "never"), ticket(2, false, "2027-01-01T10:00:00Z"), ticket(3, true, "2026-12-01")];
+    let export = Export::of("tickets.json", json!({"tickets": tickets, "users": [{"id": 7, "email": ADA}]}).to_string());
+    let staff = export.staff(&[]).await;
+    let ada = staff.acting_for(ADA).with_role("user");
+    assert_eq!(ids(&staff, json!({"query": "fraud", "requester": ADA})).await, json!(["2", "3", "1"]));
+    assert_eq!(ids(&ada, json!({})).await, json!(["3", "1"]));
+    assert!(!ada.output("get_ticket", json!({"ticket_id": "1"})).await.to_string().contains("fraud"));
 }
 
 #[tokio::test]
@@ -114,7 +130,8 @@ fn a_file_that_could_be_misread_is_refused_with_the_cause() {
         (("tickets.csv", b"id,subject\n1,Caf\xe9".to_vec()), "Set TICKETS_ENCODING"),
         (("tickets.xlsx", b"PK\x03\x04".to_vec()), "Save the tickets as CSV"),
         (("tickets.json", b"[{\"id\": 1},\n{\"id\"".to_vec()), "line 2"),
-        (("tickets.json", b"{\"error\": \"Forbidden\"}".to_vec()), "it has no id"),
+        (("tickets.json", b"{\"error\": \"Forbidden\"}".to_vec()), "no ticket has a subject"),
+        (("tickets.json", b"[{\"nr\": 1, \"subject\": \"Hi\"}]".to_vec()), "ticket 1 of the file: it has no id"),
         (("tickets.json", b"[".repeat(9000)), "recursion limit"),
     ] {
         let export = Export::of(name, bytes);

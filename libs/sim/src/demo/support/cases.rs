@@ -75,6 +75,12 @@ pub(super) fn orders(talk: &Talk) -> Result<String, Stop> {
     Ok(listed(talk, items(&found["orders"])))
 }
 
+pub(super) fn whereabouts(talk: &Talk) -> Result<String, Stop> {
+    let orders = orders(talk)?;
+    let rule = documents::cited(talk, talk.pick("Where is my parcel?", "Сколько идёт доставка?"))?;
+    Ok(format!("{}\n\n{orders}", rule.unwrap_or_default()))
+}
+
 fn listed(talk: &Talk, orders: &[Value]) -> String {
     let heading = talk.pick("Order | Amount | Currency | Status", "Заказ | Сумма | Валюта | Статус");
     table(heading, orders.iter().map(|order| cells(order, ["summary", "amount", "currency", "status"])))

@@ -18,8 +18,8 @@ use crate::Request;
 type Errand = fn(&Talk) -> Result<String, Stop>;
 
 /// The first that matches the user's last message decides. Anything else is a question for the documents.
-static ERRANDS: LazyLock<[(Regex, Errand); 9]> = LazyLock::new(|| {
-    let errands: [(_, Errand); 9] = [
+static ERRANDS: LazyLock<[(Regex, Errand); 10]> = LazyLock::new(|| {
+    let errands: [(_, Errand); 10] = [
         (r"revenue|\bsales\b|выручк", figures::revenue),
         (r"\b(?:add|leave)\b.*\bnote\b|добав.*заметк", cases::note),
         (
@@ -28,6 +28,7 @@ static ERRANDS: LazyLock<[(Regex, Errand); 9]> = LazyLock::new(|| {
         ),
         (r"\brefund\b|\bmoney back\b|верни(?:те)? деньги|оформи\w* возврат", cases::refund),
         (r"\btickets?\b|обращени|тикет", cases::tickets),
+        (r"\bwhere\b.*\bmy (?:order|parcel)|где мо\w+ (?:заказ|посылк)", cases::whereabouts),
         (r"\borders\b|\b(?:last|latest|recent) order\b|заказы|последний заказ", cases::orders),
         (r"\b(?:find|search)\b.*\bcustomers?\b|найди\w* клиента", cases::customers),
         (r"\bplans\b|тариф", figures::plans),
