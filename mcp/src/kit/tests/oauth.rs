@@ -47,7 +47,10 @@ impl Issuer {
         let [x, y] = [1..33, 33..65].map(|half| URL_SAFE_NO_PAD.encode(&self.0.public_key().as_ref()[half]));
         let keys = json!({"keys": [{"kty": "RSA", "n": RSA_MODULUS, "e": "AQAB"}, {"kty": "EC", "crv": "P-256", "x": x, "y": y}]});
         let url = stand_in(Router::new().route("/", get(Json(keys))));
-        listen_with(server, &[("MCP_OAUTH_ISSUER", ISSUER), ("MCP_OAUTH_AUDIENCE", AUDIENCE), ("MCP_OAUTH_JWKS_URL", &url)])
+        listen_with(
+            server,
+            &[("MCP_OAUTH_ISSUER", ISSUER), ("MCP_OAUTH_AUDIENCE", AUDIENCE), ("MCP_OAUTH_JWKS_URL", &url)],
+        )
     }
 
     fn token_as(&self, algorithm: &str, changes: Value) -> String {
@@ -126,7 +129,8 @@ async fn a_customers_own_token_sees_their_orders_and_only_the_staff_scope_refund
     let url = issuer.guard_of(crate::build("product", &settings).unwrap());
     let refund = json!({"name": "create_refund", "arguments": {"order_id": order, "amount": "5", "currency": "EUR"}});
     for (scope, said, refunds) in [("", "Only staff may refund", 0), ("product:staff", "succeeded", 1)] {
-        let token = issuer.token(json!({"sub": "eve@example.com", "scope": format!("product:read product:write {scope}")}));
+        let token =
+            issuer.token(json!({"sub": "eve@example.com", "scope": format!("product:read product:write {scope}")}));
         let client = over_http(&url, &token, modern()).await;
         assert_has(json!(client.call(json!({"name": "get_customer_orders"})).await.unwrap()), "Kettle");
         assert_has(json!(client.call(refund.clone()).await.unwrap()), said);

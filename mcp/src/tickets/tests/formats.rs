@@ -87,12 +87,15 @@ async fn json_reads_the_same_as_a_list_as_pages_and_as_lines() {
 
 #[tokio::test]
 async fn what_zendesk_keeps_from_a_requester_is_kept_from_them_here() {
-    let ticket = |id, is_public, date| json!({
-        "id": id, "requester_id": 7, "subject": "Kettle", "description": "Likely a fraud", "is_public": is_public,
-        "updated_at": date, "comments": [{"body": "Likely a fraud", "public": false}, {"body": "Hello", "public": is_public}],
-    });
+    let ticket = |id, is_public, date| {
+        json!({
+            "id": id, "requester_id": 7, "subject": "Kettle", "description": "Likely a fraud", "is_public": is_public,
+            "updated_at": date, "comments": [{"body": "Likely a fraud", "public": false}, {"body": "Hello", "public": is_public}],
+        })
+    };
     let tickets = [ticket(1, true, "never"), ticket(2, false, "2027-01-01T10:00:00Z"), ticket(3, true, "2026-12-01")];
-    let export = Export::of("tickets.json", json!({"tickets": tickets, "users": [{"id": 7, "email": ADA}]}).to_string());
+    let export =
+        Export::of("tickets.json", json!({"tickets": tickets, "users": [{"id": 7, "email": ADA}]}).to_string());
     let staff = export.staff(&[]).await;
     let ada = staff.acting_for(ADA).with_role("user");
     assert_eq!(ids(&staff, json!({"query": "fraud", "requester": ADA})).await, json!(["2", "3", "1"]));
