@@ -18,6 +18,10 @@ pub mod tls;
 
 use std::error::Error;
 
+/// Here and not in the binary's own crate, which a release build leaves unoptimized.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// An environment variable. An empty one counts as unset, as `${NAME:-}` and Compose files produce them.
 pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

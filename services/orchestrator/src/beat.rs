@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 const LEAST_COMPANY: u32 = 8;
 const PERIOD_FOR_EACH: Duration = Duration::from_micros(500);
 const LONGEST_WRITE_PERIOD: Duration = Duration::from_millis(20);
-const LONGEST_TEXT_PERIOD: Duration = Duration::from_millis(60);
+const LONGEST_TEXT_PERIOD: Duration = Duration::from_millis(100);
 
 /// Writes to the log and to billing alternate, so on separate beats neither waits a whole period for the other.
 pub struct Beats {

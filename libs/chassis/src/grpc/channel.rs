@@ -83,7 +83,11 @@ impl Service<Request<Body>> for Channel {
         if let Some(credential) = &self.credential {
             headers.insert(AUTHORIZATION, credential.clone());
         }
-        if let Some(context) = telemetry::current_traceparent().and_then(|text| text.try_into().ok()) {
+        // With no context, a call between this process's roles runs in its caller's span, which is enough for the logs.
+        let is_inner = matches!(self.transport, Transport::InMemory(_)) && self.credential.is_some();
+        if (!is_inner || telemetry::is_exporting())
+            && let Some(context) = telemetry::current_traceparent().and_then(|text| text.try_into().ok())
+        {
             headers.insert(telemetry::TRACEPARENT, context);
         }
         headers.entry(TIMEOUT_HEADER).or_insert(DEFAULT_TIMEOUT);

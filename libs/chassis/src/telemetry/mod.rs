@@ -11,6 +11,7 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -22,6 +23,8 @@ pub const TRACEPARENT: &str = "traceparent";
 /// rmcp is off because its messages quote URLs and payloads; the tools service logs what matters of them.
 const DEFAULT_LOG_FILTER: &str = "warn,caravan=info,rmcp=off";
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+
+static IS_EXPORTING: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, thiserror::Error)]
 pub enum TelemetryError {
@@ -74,6 +77,7 @@ fn tracer_provider(default_service_name: &str) -> Result<SdkTracerProvider, Tele
         // Spans still get ids, for the logs.
         return Ok(SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOff).build());
     }
+    IS_EXPORTING.store(true, Relaxed);
     crate::http_client::install_tls();
     let is_named = env_var("OTEL_SERVICE_NAME").is_some()
         || env_var("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
@@ -81,6 +85,10 @@ fn tracer_provider(default_service_name: &str) -> Result<SdkTracerProvider, Tele
     let resource = if is_named { resource } else { resource.with_service_name(default_service_name.to_owned()) };
     let exporter = opentelemetry_otlp::SpanExporter::builder().build()?;
     Ok(SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build())
+}
+
+pub(crate) fn is_exporting() -> bool {
+    IS_EXPORTING.load(Relaxed)
 }
 
 /// The current span, as a W3C `traceparent`.

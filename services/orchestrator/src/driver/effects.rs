@@ -65,8 +65,8 @@ impl Effects {
         live.begin_attempt(turn, self.scope.epoch);
         let idle_seconds = self.scope.replica.project.get().settings.limits.model_idle_seconds.get();
         let ask = Ask::new(plan, history, max_output_tokens, Duration::from_secs(idle_seconds.into()));
-        let interrupt = self.interrupt.clone();
-        self.spawn(async move { Ok(Input::Replied(Box::new(ask.send(&live, &interrupt).await))) });
+        let (span, interrupt) = (ask.span(), self.interrupt.clone());
+        self.tasks.spawn(async move { Ok(Input::Replied(Box::new(ask.send(span, &live, &interrupt).await))) });
     }
 
     pub(super) fn check_mail(&mut self) {

@@ -8,15 +8,17 @@ use crate::run::Reply;
 use crate::stream::Live;
 use caravan_chassis::error_chain;
 use caravan_proto::conversations::{Block, CallRequest, Turn, TurnEnd, block};
+use futures::future::{Either, select};
 use futures::{Stream, StreamExt};
 use prost::Message;
 use serde_json::{Map, Value};
 use sse_stream::SseByteStream;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use tokio::time::timeout;
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, Span, field::Empty};
+use tracing::{Span, field::Empty};
 
 const MAX_STREAM_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -91,13 +93,11 @@ impl Ask {
         }
     }
 
-    /// Streams the output into `live`. An interrupt closes the request and keeps what has come.
-    pub async fn send(mut self, live: &Live, interrupt: &CancellationToken) -> Reply {
-        let span = self.span();
+    /// Streams the output into `live`. An interrupt closes the request and keeps what has come. `span` is not entered,
+    /// as that would be paid for with every token.
+    pub async fn send(mut self, span: Span, live: &Live, interrupt: &CancellationToken) -> Reply {
         let outcome = match self.setup.provider.clone() {
-            Some(provider) => {
-                interrupt.run_until_cancelled(self.stream(&provider, live)).instrument(span.clone()).await
-            }
+            Some(provider) => interrupt.run_until_cancelled(self.stream(&provider, live)).await,
             None => {
                 let message = format!("the provider `{}` is no longer set", self.setup.setup.provider);
                 Some(Err(Failure { may_pass: false, ..Failure::passing("no_provider", message) }))
@@ -114,10 +114,10 @@ impl Ask {
 
     async fn stream(&mut self, provider: &Provider, live: &Live) -> Result<Stop, Failure> {
         let (idle_timeout, began) = (self.idle_timeout, Instant::now());
-        let silent = |_| Failure::passing("provider_timeout", format!("the model sent nothing for {idle_timeout:?}"));
+        let silent = || Failure::passing("provider_timeout", format!("the model sent nothing for {idle_timeout:?}"));
         self.is_billable = true;
         let request = provider.client.post(provider.url.clone()).body(std::mem::take(&mut self.body)).send();
-        let response = timeout(idle_timeout, request).await.map_err(silent)?;
+        let response = timeout(idle_timeout, request).await.map_err(|_| silent())?;
         self.is_billable = response.as_ref().is_ok_and(|response| response.status().is_success());
         let response = response.map_err(|error| {
             let message = format!("the model's provider cannot be reached: {}", error_chain(&error.without_url()));
@@ -130,8 +130,13 @@ impl Ask {
         }
 
         let (mut events, mut parser) = (Box::pin(SseByteStream::new(bounded(response))), provider.wire.parser());
-        while let Some(event) = timeout(idle_timeout, events.next()).await.map_err(silent)? {
-            let Some(data) = event.map_err(|error| Failure::garbled(&error))?.data else { continue };
+        // Putting one timer off costs far less than a new one for each token.
+        let mut idle = pin!(sleep(idle_timeout));
+        loop {
+            let Either::Left((event, _)) = select(events.next(), idle.as_mut()).await else { return Err(silent()) };
+            let ended = || Failure::passing("provider_stream_broken", "the model's stream ended before its answer did");
+            idle.as_mut().reset(Instant::now() + idle_timeout);
+            let Some(data) = event.ok_or_else(ended)?.map_err(|error| Failure::garbled(&error))?.data else { continue };
             let (is_over, has_begun) =
                 live.write(|output| (parser.feed(&data, output, &mut self.report), !output.blocks().is_empty()));
             if has_begun {
@@ -142,7 +147,6 @@ impl Ask {
                 return Ok(self.report.stop.take().unwrap_or(Stop::early(TurnEnd::Cut, "unknown_stop_reason")));
             }
         }
-        Err(Failure::passing("provider_stream_broken", "the model's stream ended before its answer did"))
     }
 
     /// `outcome` is `None` after an interrupt.
@@ -199,7 +203,7 @@ impl Ask {
         (turn.usage, turn.cache_write_1h_tokens) = (Some(usage), self.report.cache_write_1h_tokens);
     }
 
-    fn span(&self) -> Span {
+    pub fn span(&self) -> Span {
         let (setup, url) = (&self.setup.setup, self.setup.provider.as_ref().map(|provider| &provider.url));
         tracing::info_span!("chat", otel.name = format!("chat {}", setup.model), otel.kind = "client", otel.status_code = Empty,
             gen_ai.operation.name = "chat", gen_ai.provider.name = setup.provider, gen_ai.request.model = setup.model,
