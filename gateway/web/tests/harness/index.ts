@@ -31,7 +31,8 @@ interface Fixtures {
   shop: Shop;
   /** A project of the test's own, on the scripted model. */
   caravan: Caravan;
-  /** The travel app, as `up --demo` serves it. */
+  app: string;
+  /** The built-in `app`, as `up --demo` serves it. */
   demo: Caravan;
   /** A page of another browser, with no cookies. */
   visitor: Page;
@@ -71,7 +72,8 @@ export const test = base.extend<Fixtures>({
     await watched(await context.newPage(), provide);
     await context.close();
   },
-  demo: ({ folder }, provide) => running(new Caravan(folder, ["--demo"]), provide),
+  app: ["travel", { option: true }],
+  demo: ({ folder, app }, provide) => running(new Caravan(folder, ["--demo", "--project", app]), provide),
   async caravan({ folder, model, shop }, provide) {
     const [provider, server] = [await listen(model.answer), await listen(shop.answer)];
     const mcpServers = { shop: { type: "http", url: server.url }, broken: { command: "./missing-server" } };
