@@ -82,6 +82,13 @@ test("calls and sub-agents are live rows that open", async ({ page, caravan, mod
   await inspect(page, "sub-agent");
 });
 
+test("a tool is named without the hash that a model needs", async ({ page, caravan, model }) => {
+  model.play([call("git_branch_f3f6d865"), call("report_20270104")]);
+  await caravan.logIn(page, "ann");
+  await say(page, "Where am I?");
+  await expect(page.locator("summary .name")).toHaveText(["Git branch", "Report 20270104"]);
+});
+
 test("slash commands complete by keyboard, and the agent can be chosen", async ({ page, caravan, model }) => {
   await caravan.logIn(page, "ann");
   await composer(page).fill("/comp");

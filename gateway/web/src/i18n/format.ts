@@ -87,7 +87,8 @@ export function spelledOut(name: string) {
 }
 
 export function toolName(tool: string) {
-  const name = tool.replace(/^mcp__.+?__/, "");
+  // A name that models cannot take, such as `git.branch`, has been given a hash. Digits alone may be a date.
+  const name = tool.replace(/^mcp__.+?__/, "").replace(/_(?!\d+$)[\da-f]{8}$/, "");
   return wordsFor("tools", name) ?? spelledOut(name);
 }
 
