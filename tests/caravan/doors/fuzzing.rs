@@ -24,6 +24,7 @@ async fn no_request_gets_a_5xx_or_an_answer_outside_the_schema() {
     // A pause comes last, as 503 is the right answer after it.
     for filter in ["--exclude-path", "--include-path"] {
         let mut command = program("schemathesis", &world, &caravan);
+        command.env("SCHEMATHESIS_HOOKS", format!("{FOLDER}/hooks.py")).env("PYTHONDONTWRITEBYTECODE", "1");
         command.args(["--config-file", &format!("{FOLDER}/schemathesis.toml"), "run"]);
         command.args([&format!("{}/openapi.json", caravan.url), filter, "/v1/admin/pause"]);
         let ended = command.output().await.expect("use `cargo xtask test`");

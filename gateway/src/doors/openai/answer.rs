@@ -155,7 +155,7 @@ impl Answer {
 
 /// Each turn begins a paragraph. Returns what was added.
 fn add(whole: &mut String, turn_start: usize, mut more: String) -> String {
-    if turn_start > 0 && whole.len() == turn_start {
+    if turn_start > 0 && whole.len() == turn_start && !whole.ends_with("\n\n") {
         more.insert_str(0, "\n\n");
     }
     whole.push_str(&more);
