@@ -88,7 +88,8 @@ async fn a_wrong_resume_decides_nothing_and_a_right_one_can_be_repeated_anywhere
         Value::from_iter(ids.iter().map(|id| json!({"interruptId": id, "status": "resolved", "payload": payload})))
     };
     let yes = || json!({"approved": true});
-    let next = json!([messages[0], {"id": events[1]["parentMessageId"], "role": "assistant"}, {"id": "2", "role": "user", "content": "Hi"}]);
+    let calling = json!({"id": events[1]["parentMessageId"], "role": "assistant"});
+    let next = json!([messages[0], calling, {"id": "2", "role": "user", "content": "Hi"}]);
     let stranger = one.member("default", "bob", "user").await;
     for (caller, messages, resume, cause) in [
         (&*one, &messages, resolved(&ids[..1], yes()), "all of the open"),

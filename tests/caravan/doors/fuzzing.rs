@@ -7,6 +7,8 @@ use crate::harness::*;
 async fn no_request_gets_a_5xx_or_an_answer_outside_the_schema() {
     // PostgreSQL, since it refuses text that SQLite takes.
     let world = World::postgres().await;
+    // The document's examples name it.
+    world.add_agent("travel", "claude-sonnet-5-6");
     let caravan = world.up().await;
     // schemathesis finds the ids of these things in the lists, and so gets further than 404.
     let plan = json!({"title": "Trip", "events": [{"title": "Fly", "start": "2031-05-10"}]});
@@ -30,5 +32,9 @@ async fn no_request_gets_a_5xx_or_an_answer_outside_the_schema() {
         let ended = command.output().await.expect("use `cargo xtask test`");
         let [output, errors] = [&ended.stdout, &ended.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         assert!(ended.status.success(), "{output}{errors}");
+    }
+    let said = Vec::from_iter(world.model.requests().iter().map(|request| request.said()));
+    for example in ["Lisbon in May?", "Rome in April?", "Porto in June?"] {
+        assert!(said.iter().any(|text| text == example), "a door's example did not reach the model: {example}");
     }
 }

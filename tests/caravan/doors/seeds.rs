@@ -7,7 +7,8 @@ use caravan_proto::orchestrator::{CreateRunRequest, FileInput, MessageInput, Spe
 use reqwest::Method;
 
 fn exchanges(count: usize, words: usize) -> Vec<Value> {
-    let said = |index| json!({"role": (["user", "assistant"][index % 2]), "text": format!("{index}{}", " word".repeat(words))});
+    let (roles, words) = (["user", "assistant"], " word".repeat(words));
+    let said = |index: usize| json!({"role": roles[index % 2], "text": format!("{index}{words}")});
     (0..count * 2).map(said).collect()
 }
 

@@ -168,7 +168,8 @@ impl Thread {
             self.open_sub_agent(child, &call).await;
         }
         let content = json!({"toolCallId": call, "text": text, "fraction": fraction});
-        let fields = json!({"messageId": message_id, "activityType": "progress", "content": content, "subagentRunId": child_run_id});
+        let fields = json!({"messageId": message_id, "activityType": "progress", "content": content,
+            "subagentRunId": child_run_id});
         self.send("ACTIVITY_SNAPSHOT", fields);
     }
 

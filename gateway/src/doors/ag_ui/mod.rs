@@ -35,6 +35,8 @@ pub fn routes() -> Routes {
 /// `tools` are ignored: an agent uses its own.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[schema(examples(json!({"threadId": "t", "runId": "r",
+    "messages": [{"id": "1", "role": "user", "content": "Rome in April?"}]})))]
 struct RunAgentInput {
     thread_id: String,
     run_id: String,

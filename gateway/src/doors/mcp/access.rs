@@ -1,4 +1,4 @@
-//! `/mcp` as an OAuth resource server. Billing checks a token's signature, issuer, audience and time, as on every route.
+//! `/mcp` as an OAuth resource server. Billing checks a token's signature, issuer, audience and time, as anywhere.
 
 use crate::Site;
 use axum::extract::{Request, State};

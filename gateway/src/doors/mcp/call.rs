@@ -115,7 +115,9 @@ impl Call {
                         None => break outcome(&run, invitation(&self.site, &run), artifact),
                         Some(requests) if self.message.is_modern => {
                             let state = open.first().map(|(question, _)| question.to_string());
-                            break json!({"resultType": "input_required", "inputRequests": requests, "requestState": state});
+                            break json!({
+                                "resultType": "input_required", "inputRequests": requests, "requestState": state,
+                            });
                         }
                         Some(requests) => {
                             stretch.wait_out(open.into_iter().map(|(question, _)| question.call_id));
@@ -171,8 +173,9 @@ fn outcome(run: &Run, answer: String, artifact: Option<Artifact>) -> Value {
     let sequel = format!("conversation_id: {}", run.conversation_id);
     let mut result = json!({
         "content": [{"type": "text", "text": answer}, {"type": "text", "text": sequel}],
-        "structuredContent":
-            {"answer": answer, "status": name_of(run.status()), "conversation_id": run.conversation_id, "run_id": run.id},
+        "structuredContent": {
+            "answer": answer, "status": name_of(run.status()), "conversation_id": run.conversation_id, "run_id": run.id,
+        },
     });
     if let Some(artifact) = artifact {
         result["_meta"] = json!({"caravan/artifact": artifact});

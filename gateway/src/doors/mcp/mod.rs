@@ -36,7 +36,9 @@ pub fn routes(guard: &dyn Fn(Routes) -> Routes) -> Routes {
 ///
 /// Streamable HTTP, from revision 2025-03-26 to 2026-07-28. A token from the identity provider needs the scope
 /// `agents:run`.
-#[utoipa::path(post, path = "/mcp", tag = "doors", request_body(content = Object, description = "A JSON-RPC message."),
+#[utoipa::path(post, path = "/mcp", tag = "doors",
+    request_body(content = Object, description = "A JSON-RPC message.", example = json!({"jsonrpc": "2.0", "id": 1,
+        "method": "tools/call", "params": {"name": "travel", "arguments": {"message": "Porto in June?"}}})),
     responses(
         (status = 200, description = "The response. That of a call is a stream, with its progress first.",
             content((Object = "application/json"), (Object = "text/event-stream"))),

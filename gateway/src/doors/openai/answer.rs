@@ -167,6 +167,8 @@ fn counts(usage: Usage) -> Value {
         "prompt_tokens": usage.prompt_tokens(),
         "completion_tokens": usage.output_tokens,
         "total_tokens": usage.prompt_tokens() + usage.output_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cache_read_tokens, "cache_write_tokens": usage.cache_write_tokens},
+        "prompt_tokens_details": {
+            "cached_tokens": usage.cache_read_tokens, "cache_write_tokens": usage.cache_write_tokens,
+        },
     })
 }

@@ -38,9 +38,11 @@ pub fn routes(guard: &dyn Fn(Routes) -> Routes) -> Routes {
 
 /// Any other field of OpenAI's, such as `temperature`, `max_tokens` or `tools`, is ignored.
 #[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"model": "travel", "messages": [{"role": "user", "content": "Lisbon in May?"}]})))]
 struct ChatRequest {
     /// An agent's name.
     model: String,
+    #[schema(min_items = 1)]
     messages: Vec<ChatMessage>,
     stream: Option<bool>,
     /// `{include_usage: true}` adds a last chunk with the usage.
@@ -48,6 +50,7 @@ struct ChatRequest {
     /// With the `type` `json_schema` or `json_object`, the answer is checked, and comes in one piece.
     response_format: Option<Value>,
     /// Only 1.
+    #[schema(minimum = 1, maximum = 1)]
     n: Option<u32>,
     /// Kept in the run's metadata.
     user: Option<String>,

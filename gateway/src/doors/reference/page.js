@@ -67,7 +67,8 @@ function response([status, { description, content = {} }]) {
 }
 
 function example(schema) {
-  const { properties, required = [] } = resolved(schema);
+  const { properties, required = [], examples } = resolved(schema);
+  if (examples) return examples[0];
   const blank = ({ enum: values, type }) => values?.[0] ?? EXAMPLES[type] ?? {};
   return Object.fromEntries(required.map((name) => [name, blank(resolved(properties[name]))]));
 }
@@ -76,7 +77,8 @@ function example(schema) {
 function trial(method, path, { parameters, requestBody }) {
   const inputs = parameters.map((it) => element("input", { required: it.required }));
   const json = requestBody?.content["application/json"];
-  const editor = json && element("textarea", { rows: 6, value: JSON.stringify(example(json.schema), null, 2) });
+  const editor =
+    json && element("textarea", { rows: 6, value: JSON.stringify(json.example ?? example(json.schema), null, 2) });
   const picker = requestBody && !json && element("input", { type: "file" });
   const output = element("pre", { tabIndex: 0, hidden: true });
   let sending;
