@@ -76,13 +76,26 @@ impl Index {
 
     /// Words in Latin letters are stemmed in each of `languages`.
     pub fn query(&self, text: &str, languages: &HashSet<Language>, stems: &mut Stems) -> Query {
+        self.query_among(text, languages, stems, &|_| true)
+    }
+
+    /// A word is unknown unless a passage that `is_wanted` accepts has it.
+    pub fn query_among(
+        &self,
+        text: &str,
+        languages: &HashSet<Language>,
+        stems: &mut Stems,
+        is_wanted: &dyn Fn(u32) -> bool,
+    ) -> Query {
+        let is_known =
+            |form: &String| self.postings.get(form).is_some_and(|it| it.iter().any(|(number, _)| is_wanted(*number)));
         let (mut query, mut seen) = (Query::default(), HashSet::new());
         for (_, word) in words(text).take(QUERY_WORDS_MAX) {
             let forms = BTreeSet::from_iter(languages.iter().filter_map(|it| stems.of(word, *it).map(str::to_owned)));
             if forms.is_empty() || !seen.insert(forms.clone()) {
                 continue;
             }
-            match Vec::from_iter(forms.into_iter().filter(|form| self.postings.contains_key(form))) {
+            match Vec::from_iter(forms.into_iter().filter(is_known)) {
                 known if known.is_empty() => query.unknown_words.push(word.to_owned()),
                 known => query.forms.push(known),
             }

@@ -74,8 +74,8 @@ impl Library {
     pub(super) fn search(&self, query: &str, only: Option<Kind>, limit: usize) -> Found {
         self.catch_up();
         let (contents, mut stems) = (self.contents.read(), Stems::default());
-        let query = contents.index.query(query, &contents.languages, &mut stems);
         let is_wanted = |number| only.is_none_or(|kind| Kind::of(&contents.passages[&number].0) == kind);
+        let query = contents.index.query_among(query, &contents.languages, &mut stems, &is_wanted);
         let hits = contents.index.best(&query, limit, &is_wanted).into_iter().map(|number| {
             let (path, passage) = contents.passages[&number].clone();
             let latin = contents.files[&path].as_ref().map_or(Language::English, |document| document.latin);

@@ -43,6 +43,8 @@ async fn search_covers_documents_and_code_and_either_alone() {
         let code = search(json!({"query": "cap_refund", "only": "code"})).await;
         let text = "import os\n# Not a heading\ndef cap_refund():";
         assert_eq!(code, json!([{"path": "src/pay.py", "start_line": 1, "end_line": 3, "text": text}]));
+        let in_docs = client.output("docs.search", json!({"query": "import refund", "only": "docs"})).await;
+        assert_eq!(in_docs["note"], "No document has these words: import.");
         let page = client.output("docs.read", json!({"path": "docs/../src/pay.py", "start_line": 3})).await;
         assert_eq!(page["text"], "def cap_refund():");
     }
