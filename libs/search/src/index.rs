@@ -75,12 +75,8 @@ impl Index {
     }
 
     /// Words in Latin letters are stemmed in each of `languages`.
-    pub fn query(&self, text: &str, languages: &HashSet<Language>, stems: &mut Stems) -> Query {
-        self.query_among(text, languages, stems, &|_| true)
-    }
-
     /// A word is unknown unless a passage that `is_wanted` accepts has it.
-    pub fn query_among(
+    pub fn query(
         &self,
         text: &str,
         languages: &HashSet<Language>,
@@ -142,7 +138,9 @@ mod tests {
     fn rare_words_and_short_passages_lead_and_a_removed_passage_leaves_no_trace() {
         let (mut index, english) = (Index::default(), HashSet::from([Language::English]));
         let terms = |text| Terms::of(&[text], Language::English, &mut Stems::default());
-        let best = |index: &Index, text| index.best(&index.query(text, &english, &mut Stems::default()), 3, &|_| true);
+        let best = |index: &Index, text| {
+            index.best(&index.query(text, &english, &mut Stems::default(), &|_| true), 3, &|_| true)
+        };
         for text in ["sand dunes and more dunes", "sand", "an oasis in the sand", "the"] {
             index.add(terms(text));
         }
@@ -150,7 +148,7 @@ mod tests {
 
         index.remove(&[2, 3]);
         assert_eq!([index.add(terms("camels")), index.add(terms("café"))], [3, 2]);
-        assert_eq!(index.query("oasis camel", &english, &mut Stems::default()).unknown_words, ["oasis"]);
+        assert_eq!(index.query("oasis camel", &english, &mut Stems::default(), &|_| true).unknown_words, ["oasis"]);
         assert_eq!((best(&index, "sand"), best(&index, "cafe")), (vec![1, 0], vec![2]));
     }
 }

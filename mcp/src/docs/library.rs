@@ -75,7 +75,7 @@ impl Library {
         self.catch_up();
         let (contents, mut stems) = (self.contents.read(), Stems::default());
         let is_wanted = |number| only.is_none_or(|kind| Kind::of(&contents.passages[&number].0) == kind);
-        let query = contents.index.query_among(query, &contents.languages, &mut stems, &is_wanted);
+        let query = contents.index.query(query, &contents.languages, &mut stems, &is_wanted);
         let hits = contents.index.best(&query, limit, &is_wanted).into_iter().map(|number| {
             let (path, passage) = contents.passages[&number].clone();
             let latin = contents.files[&path].as_ref().map_or(Language::English, |document| document.latin);
