@@ -77,6 +77,7 @@ services:
     <<: *role
     command: [gateway]
     environment: *environment
+    env_file: [{path: gateway.env, required: false}]
     ports: ["127.0.0.1:8080:8080"]
 
   orchestrator:
@@ -100,6 +101,7 @@ services:
     <<: *role
     command: [conversations]
     environment: *environment
+    env_file: [{path: conversations.env, required: false}]
 
   billing:
     <<: *role

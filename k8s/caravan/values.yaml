@@ -69,7 +69,7 @@ everyRole:
   nodeSelector: {}
   tolerations: []
 
-# Needs `internet` for Telegram.
+# For Telegram, give it `internet` and a Secret with CARAVAN_TELEGRAM_TOKEN.
 gateway: {}
 # Give it the model keys.
 orchestrator:
@@ -77,7 +77,7 @@ orchestrator:
 # Give it the MCP servers' keys.
 tools:
   internet: true
-# Needs `internet` for webhooks.
+# For webhooks, give it `internet` and a Secret with CARAVAN_WEBHOOK_URL and CARAVAN_WEBHOOK_SECRET.
 conversations: {}
 # Give it the identity provider's and Stripe's secrets.
 billing:
