@@ -12,7 +12,7 @@ use caravan_proto::orchestrator::{DoneEvent, WatchRunRequest, event::Kind};
 use futures::StreamExt;
 use serde_json::{Value, json};
 use std::time::Duration;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 use tonic::Status;
 
 /// A quick answer needs no draft.
@@ -20,21 +20,31 @@ const FIRST_DRAFT_AFTER: Duration = Duration::from_millis(500);
 const DRAFT_EVERY: Duration = Duration::from_millis(250);
 /// Telegram shows that the bot is typing for five seconds.
 const TYPING_EVERY: Duration = Duration::from_millis(4500);
+/// After this long with no event, a run that has asked something may be waiting.
+const QUIET: Duration = Duration::from_secs(1);
 
 impl Job {
-    pub async fn answer(&mut self, run_id: String, sent: usize) -> Result<(), Status> {
+    /// Follows the run to its end, or until it only waits for people. Then it returns the calls that they were asked about.
+    pub async fn answer(&mut self, run_id: &str, sent: usize) -> Result<Option<Vec<String>>, Status> {
         self.acting = None;
         let mesh = self.door.person(&self.task).await?.mesh;
-        let position = WatchRunRequest { run_id: run_id.clone(), after: String::new() };
+        let position = WatchRunRequest { run_id: run_id.to_owned(), after: String::new() };
         let mut events = relay::watch(mesh, position).await?.boxed();
         let mut ticks = interval_at(Instant::now() + FIRST_DRAFT_AFTER, DRAFT_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut writing, mut drafted_bytes, mut typing_until) = (String::new(), 0, Instant::now());
-        let (mut made, mut is_working) = (0, false);
+        let (mut made, mut is_working, mut asked, mut look_at) = (0, false, Vec::new(), Instant::now());
         loop {
             let event = tokio::select! {
                 // The stream ends early when its session does, and the next attempt begins another.
                 event = events.next() => event.ok_or_else(|| unavailable("the run's stream broke"))?,
+                () = sleep_until(look_at), if !asked.is_empty() => {
+                    if self.only_waits(run_id, &asked).await? {
+                        return Ok(Some(asked));
+                    }
+                    look_at = Instant::now() + QUIET;
+                    continue;
+                }
                 _ = ticks.tick(), if is_working => {
                     if drafted_bytes != writing.len() && self.draft(&writing).await {
                         drafted_bytes = writing.len();
@@ -49,24 +59,28 @@ impl Job {
             let Some(kind) = event.kind else { continue };
             match &kind {
                 Kind::Turn(_) | Kind::ToolResult(_) => is_working = true,
-                Kind::Approval(_) | Kind::InputRequest(_) => is_working = false,
+                Kind::Approval(question) | Kind::InputRequest(question) => {
+                    is_working = false;
+                    asked.push(question.call_id.clone());
+                }
                 _ => {}
             }
             let mut turn = None;
-            for message in self.messages(&run_id, &kind, &mut writing) {
+            for message in self.messages(run_id, &kind, &mut writing) {
                 (made, drafted_bytes) = (made + 1, 0);
                 if made > sent {
                     if turn.is_none() {
                         turn = Some(self.door.api.pace.turn(self.task.chat).await);
                     }
                     self.send(turn.as_mut().expect("the turn was just taken"), message).await;
-                    self.task.step = Step::Answer { run_id: run_id.clone(), sent: made };
+                    self.task.step = Step::Answer { run_id: run_id.to_owned(), sent: made };
                     self.save(None).await?;
                 }
             }
             if matches!(kind, Kind::Done(_)) {
-                return Ok(());
+                return Ok(None);
             }
+            look_at = Instant::now() + QUIET;
         }
     }
 

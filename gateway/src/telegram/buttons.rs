@@ -4,14 +4,19 @@
 use super::job::Job;
 use super::update::Task;
 use crate::Site;
+use crate::extract::Mesh;
 use caravan_chassis::ids::content_hash;
 use caravan_chassis::prefix;
+use caravan_chassis::retry::backoff;
 use caravan_proto::common::Role;
-use caravan_proto::conversations::{Approval, InputRequest};
+use caravan_proto::conversations::{Approval, InputRequest, Run, RunStatus};
 use caravan_proto::orchestrator::{DecideApprovalRequest, GetRunRequest};
 use serde_json::{Value, json};
+use std::time::Duration;
 use tonic::{Code, Status};
 
+const FIRST_LOOK: Duration = Duration::from_secs(1);
+const MAX_LOOK: Duration = Duration::from_secs(30);
 const MAX_ALERT_BYTES: usize = 200;
 
 /// A button holds 64 bytes, which a sub-agent's call id could pass.
@@ -53,6 +58,30 @@ pub fn keyboard(task: &Task, run_id: &str, asked: &Approval) -> Value {
 }
 
 impl Job {
+    /// An approval may be left for days, so no stream is kept open for it. A press ends the wait at once, and a decision
+    /// that is made elsewhere at the next look.
+    pub async fn wait_for_decision(&self, run_id: &str, asked: &[String]) -> Result<(), Status> {
+        let (mut decided, mut looks) = (self.door.decided.subscribe(), 0);
+        while self.only_waits(run_id, asked).await? {
+            let pressed = async { while decided.recv().await.is_ok_and(|other| other != run_id) {} };
+            let _ = tokio::time::timeout(backoff(FIRST_LOOK, MAX_LOOK, looks), pressed).await;
+            looks += 1;
+        }
+        Ok(())
+    }
+
+    /// Whether the run waits, and only on questions about these calls.
+    pub async fn only_waits(&self, run_id: &str, asked: &[String]) -> Result<bool, Status> {
+        let (_, run) = self.find_run(run_id).await?;
+        Ok(run.status() == RunStatus::Waiting && run.pending().all(|question| asked.contains(&question.call_id)))
+    }
+
+    async fn find_run(&self, run_id: &str) -> Result<(Mesh, Run), Status> {
+        let mesh = self.door.person(&self.task).await?.mesh;
+        let found = mesh.peers.runs().get_run(mesh.request(GetRunRequest { run_id: run_id.to_owned() })).await?;
+        Ok((mesh, found.into_inner().run.unwrap_or_default()))
+    }
+
     pub async fn press(&mut self, query_id: &str, data: &str, shown: &str) -> Result<(), Status> {
         let verdict = match self.decide(data).await {
             Ok(Some(true)) => self.task.say("Approved.", "Подтверждено."),
@@ -78,14 +107,14 @@ impl Job {
 
     /// `None` if the question is closed.
     async fn decide(&self, data: &str) -> Result<Option<bool>, Status> {
-        let mesh = self.door.person(&self.task).await?.mesh;
         let [verdict @ ("yes" | "no"), run_id, name] = Vec::from_iter(data.split(' '))[..] else { return Ok(None) };
-        let (run_id, approve) = (run_id.to_owned(), Some(verdict == "yes"));
-        let found = mesh.peers.runs().get_run(mesh.request(GetRunRequest { run_id: run_id.clone() })).await?;
-        let run = found.into_inner().run.unwrap_or_default();
+        let (mesh, run) = self.find_run(run_id).await?;
         let Some(asked) = run.pending().find(|asked| short_name(asked) == name) else { return Ok(None) };
-        let decision = DecideApprovalRequest { run_id, call_id: asked.call_id.clone(), approve, ..Default::default() };
+        let (call_id, approve) = (asked.call_id.clone(), Some(verdict == "yes"));
+        let decision = DecideApprovalRequest { run_id: run.id.clone(), call_id, approve, ..Default::default() };
         mesh.peers.runs().decide_approval(mesh.request(decision)).await?;
+        // It fails only if nobody waits.
+        let _ = self.door.decided.send(run.id);
         Ok(approve)
     }
 

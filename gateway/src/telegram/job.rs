@@ -39,7 +39,7 @@ impl Job {
             let Err(status) = self.attempt().await else { break };
             match reason(&status).as_deref() {
                 Some(FENCED) => return,
-                cause if is_transient(&status) && cause != Some("PAUSED") => {
+                cause if cause == Some("TOO_MANY_STREAMS") || (is_transient(&status) && cause != Some("PAUSED")) => {
                     tokio::time::sleep(backoff(FIRST_DELAY, MAX_DELAY, failures)).await;
                 }
                 cause => {
@@ -70,10 +70,12 @@ impl Job {
             }
             Step::Answer { .. } => {}
         }
-        match self.task.step.clone() {
-            Step::Answer { run_id, sent } => self.answer(run_id, sent).await,
-            _ => Ok(()),
+        while let Step::Answer { run_id, sent } = self.task.step.clone()
+            && let Some(asked) = self.answer(&run_id, sent).await?
+        {
+            self.wait_for_decision(&run_id, &asked).await?;
         }
+        Ok(())
     }
 
     async fn refuse(&mut self, is_stranger: bool, why: &str) {

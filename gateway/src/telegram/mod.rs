@@ -20,7 +20,9 @@ use crate::Site;
 use axum::Router;
 use caravan_chassis::grpc::Peers;
 use std::sync::Arc;
-use tokio::sync::{Notify, OnceCell};
+use tokio::sync::{Notify, OnceCell, broadcast};
+
+const DECISIONS_KEPT: usize = 256;
 
 struct Door {
     /// The door's name in the conversations service.
@@ -32,6 +34,8 @@ struct Door {
     site: Site,
     username: OnceCell<String>,
     work_added: Notify,
+    /// The id of each run for which a button has been pressed.
+    decided: broadcast::Sender<String>,
 }
 
 impl Telegram {
@@ -46,6 +50,7 @@ impl Telegram {
             site: site.clone(),
             username: OnceCell::new(),
             work_added: Notify::new(),
+            decided: broadcast::Sender::new(DECISIONS_KEPT),
         });
         tokio::spawn(lease::keep(door.clone()));
         intake::routes(door)
