@@ -78,10 +78,7 @@ impl Api {
     pub async fn post(&self, turn: &mut Turn, method: &str, mut body: Value) {
         (body["chat_id"], body["link_preview_options"]) = (turn.chat_id.into(), json!({"is_disabled": true}));
         for failures in 0.. {
-            self.pace.wait(turn).await;
-            let outcome = self.call(method, &body).await;
-            turn.rest();
-            match outcome {
+            match self.pace.keep(turn, self.call(method, &body)).await {
                 Ok(_) => return,
                 Err(Failure { code: 400 | 403, why, .. }) => {
                     return tracing::warn!(method, error = why, "Telegram refused a message");
@@ -94,9 +91,8 @@ impl Api {
     /// Shows an answer as it is written, unless that would hold up a message. Returns whether it was tried.
     pub async fn draft(&self, chat_id: i64, draft_id: i64, text: &str) -> bool {
         let Some(mut turn) = self.pace.turn_if_idle(chat_id) else { return false };
-        self.pace.wait(&turn).await;
-        let _ = self.call("sendMessageDraft", &json!({"chat_id": chat_id, "draft_id": draft_id, "text": text})).await;
-        turn.rest();
+        let draft = json!({"chat_id": chat_id, "draft_id": draft_id, "text": text});
+        let _ = self.pace.keep(&mut turn, self.call("sendMessageDraft", &draft)).await;
         true
     }
 }

@@ -4,20 +4,18 @@ use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::{Mutex as Queue, OwnedMutexGuard, Semaphore};
+use tokio::time::{Instant, sleep, sleep_until};
 
-const CHAT_GAP: Duration = Duration::from_secs(1);
+const SECOND: Duration = Duration::from_secs(1);
 const GROUP_GAP: Duration = Duration::from_secs(3);
-/// 25 a second, which leaves room for calls that overtake each other.
-const OVERALL_GAP: Duration = Duration::from_millis(40);
+const PER_SECOND: usize = 30;
 const CHATS_KEPT: usize = 1000;
 
-#[derive(Default)]
 pub struct Pace {
     /// When each chat may next be written to.
     chats: Mutex<HashMap<i64, Arc<Queue<Instant>>>>,
-    overall: Mutex<Option<Instant>>,
+    overall: Arc<Semaphore>,
 }
 
 /// The sole right to write to a chat, so that the parts of a long text stay together.
@@ -26,10 +24,9 @@ pub struct Turn {
     next: OwnedMutexGuard<Instant>,
 }
 
-impl Turn {
-    /// Counted from Telegram's answer, since a call may be slow to arrive.
-    pub fn rest(&mut self) {
-        *self.next = Instant::now() + if self.chat_id < 0 { GROUP_GAP } else { CHAT_GAP };
+impl Default for Pace {
+    fn default() -> Self {
+        Self { chats: Mutex::default(), overall: Arc::new(Semaphore::new(PER_SECOND)) }
     }
 }
 
@@ -38,10 +35,10 @@ impl Pace {
         Turn { chat_id, next: self.queue(chat_id).lock_owned().await }
     }
 
-    /// `None` unless both the chat and the bot could be written to now.
+    /// `None` unless the chat could be written to now, and the bot has room to spare.
     pub fn turn_if_idle(&self, chat_id: i64) -> Option<Turn> {
         let (next, now) = (self.queue(chat_id).try_lock_owned().ok()?, Instant::now());
-        (*next <= now && *self.overall.lock() <= Some(now + OVERALL_GAP)).then_some(Turn { chat_id, next })
+        (*next <= now && self.overall.available_permits() > PER_SECOND / 3).then_some(Turn { chat_id, next })
     }
 
     /// How many hold a chat's turn or wait for it.
@@ -49,15 +46,18 @@ impl Pace {
         self.chats.lock().get(&chat_id).map_or(0, |queue| Arc::strong_count(queue) - 1)
     }
 
-    pub async fn wait(&self, turn: &Turn) {
+    /// Makes a call once the limits allow it. Each gap is counted from Telegram's answer, so that it holds however long
+    /// the call took to arrive.
+    pub async fn keep<T>(&self, turn: &mut Turn, call: impl Future<Output = T>) -> T {
         sleep_until(*turn.next).await;
-        let slot = {
-            let (mut overall, now) = (self.overall.lock(), Instant::now());
-            let slot = overall.map_or(now, |next| next.max(now));
-            *overall = Some(slot + OVERALL_GAP);
-            slot
-        };
-        sleep_until(slot).await;
+        let permit = self.overall.clone().acquire_owned().await;
+        let outcome = call.await;
+        *turn.next = Instant::now() + if turn.chat_id < 0 { GROUP_GAP } else { SECOND };
+        tokio::spawn(async move {
+            sleep(SECOND).await;
+            drop(permit);
+        });
+        outcome
     }
 
     fn queue(&self, chat_id: i64) -> Arc<Queue<Instant>> {
