@@ -2,7 +2,7 @@
 //!
 //! `look` is read-only. A rule allows `book`; `pay` asks its user; `refund` is reserved for staff. A call's arguments
 //! script it: `hold` waits for [`Mcp::release`], `delay_ms` takes time, `crash` answers HTTP 500, `say` and `times`
-//! make the result's text, and `artifact` adds one.
+//! make the result's text, and `artifact` and `notices` go in its `_meta`.
 
 use super::{Duration, Value, json, text, until};
 use axum::extract::State;
@@ -122,6 +122,9 @@ impl Shop {
         let mut result = json!({"content": [{"type": "text", "text": said}]});
         if let Some(data) = script.get("artifact") {
             result["_meta"] = json!({"caravan/artifact": {"kind": "itinerary", "data": data}});
+        }
+        if let Some(notices) = script.get("notices") {
+            result["_meta"]["caravan/notices"] = notices.clone();
         }
         (script["crash"] != true).then_some(result)
     }
