@@ -17,6 +17,7 @@ mod secrets;
 mod tests;
 mod tickets;
 mod trip;
+mod villas;
 mod weather;
 
 use std::io;
@@ -31,7 +32,8 @@ use self::kit::{Server, Settings};
 pub use self::secrets::{has_key, secret_in};
 
 /// The servers that [`serve`] can run.
-pub const NAMES: &[&str] = &["flights", "hotels", "weather", "docs", "trip", "product", "tickets", "git", "files"];
+pub const NAMES: &[&str] =
+    &["flights", "hotels", "weather", "docs", "trip", "product", "tickets", "git", "files", "villas"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -76,6 +78,7 @@ fn build(name: &str, settings: &Settings) -> Result<Server, ServeError> {
         "files" => files::server(settings),
         "product" => product::server(settings),
         "tickets" => tickets::server(settings),
+        "villas" => villas::server(settings),
         _ => Err(ServeError::Unknown(name.to_owned())),
     }
 }

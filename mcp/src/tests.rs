@@ -191,6 +191,7 @@ async fn every_tool_is_described_annotated_and_bounded() {
     std::fs::write(&tickets, "[]").unwrap();
     let variables = [
         ("DOCS_INDEX_PATH", folder.path().to_str().unwrap()),
+        ("VILLAS_DATA_DIR", folder.path().to_str().unwrap()),
         ("PRODUCT_API_KEY", "sk_test_unused"),
         ("TICKETS_PATH", tickets.to_str().unwrap()),
     ];

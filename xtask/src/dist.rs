@@ -123,7 +123,7 @@ fn try_package(package: &Path, binary: &Path) -> Result {
         // A server that cannot start without a setting gets it here.
         npx.env("DOCS_INDEX_PATH", workspace().join("docs")).env("PRODUCT_API_KEY", "sk_test_unused");
         std::fs::write(home.0.join("tickets.json"), "[]")?;
-        npx.env("TICKETS_PATH", "tickets.json");
+        npx.env("TICKETS_PATH", "tickets.json").env("VILLAS_DATABASE_URL", "sqlite:.");
         let mut server = npx.env("npm_config_cache", &home.0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         server.stdin.as_mut().ok_or("npx has no input")?.write_all(GREETING.as_bytes())?;
         let mut answers = BufReader::new(server.stdout.take().ok_or("npx has no output")?).lines();

@@ -40,9 +40,14 @@ impl Inspector {
 
     /// Tools are listed in the older protocol era, and called in the newer.
     async fn call(&self, server: &str, tool: &str, input: Value) -> Value {
+        self.call_with(server, tool, input, &[]).await
+    }
+
+    async fn call_with(&self, server: &str, tool: &str, input: Value, options: &[&str]) -> Value {
         self.called.lock().insert(format!("{server} {tool}"));
         let call = ["--method", "tools/call", "--tool-name", tool, "--tool-args-json", &input.to_string()];
-        self.request(server, &[&call[..], &["--protocol-era", "modern"]].concat()).await["structuredContent"].take()
+        self.request(server, &[&call[..], &["--protocol-era", "modern"], options].concat()).await["structuredContent"]
+            .take()
     }
 }
 
@@ -64,6 +69,38 @@ async fn cancel(inspector: &Inspector, server: &str, tool: &str, booking: &Value
     let mut input = booking["if_cancelled"].clone();
     input["booking_id"] = booking["booking_id"].clone();
     assert_eq!(inspector.call(server, tool, input).await["status"], "cancelled");
+}
+
+async fn villas(inspector: &Inspector) {
+    let price = json!({"amount": "100", "currency": "EUR"});
+    let listing = json!({"name": "Hut", "place": "Lamai", "max_guests": 2, "nightly_price": price});
+    let villa = inspector.call("villas", "save_villa", listing).await["villa_id"].take();
+    let at_villa = async |tool, mut input: Value| {
+        input["villa_id"] = villa.clone();
+        inspector.call("villas", tool, input).await
+    };
+    let stay = json!({"villa_name": "Hut", "check_in": in_days(9), "check_out": in_days(10), "guests": 2,
+        "guest_name": "Ada", "total": price});
+    let booking = at_villa("request_stay", stay).await;
+    let mut about = json!({"booking_id": booking["booking_id"], "summary": booking["summary"], "confirm": true});
+    assert_eq!(inspector.call("villas", "decide_request", about.clone()).await["status"], "confirmed");
+    about.as_object_mut().unwrap().remove("confirm");
+    assert_eq!(inspector.call("villas", "cancel_stay", about).await["status"], "cancelled");
+    assert_eq!(inspector.call("villas", "search_villas", json!({})).await["villas"][0]["villa_id"], villa);
+    for (tool, input, field) in [
+        ("set_calendar", json!({"first_night": in_days(1), "last_night": in_days(2), "closed": true}), "/calendar/0"),
+        ("save_house_document", json!({"title": "Rules", "text": "No cats."}), "/titles/0"),
+        ("read_house_documents", json!({}), "/documents/0"),
+        ("get_villa", json!({}), "/calendar/2"),
+        ("list_bookings", json!({}), "/bookings/0"),
+        ("get_statement", json!({"month": "2027-01"}), "/net"),
+    ] {
+        assert!(at_villa(tool, input).await.pointer(field).is_some(), "{tool}");
+    }
+    let code = at_villa("set_manager", json!({"invite": true})).await["code"].take();
+    let manager = ["--tool-metadata", r#"caravan/caller={"tenant": "", "user": "max"}"#];
+    let managed = inspector.call_with("villas", "accept_invitation", json!({"code": code}), &manager).await;
+    assert_eq!(managed["hosting"]["you_are"], "manager");
 }
 
 async fn flights(inspector: &Inspector) {
@@ -146,6 +183,7 @@ async fn the_inspector_lists_and_calls_every_tool() {
     let (world, providers) = (World::sqlite().await, Demo::start().await.unwrap());
     let mut env = Value::from_iter(providers.env());
     env["DOCS_INDEX_PATH"] = json!(concat!(env!("CARGO_MANIFEST_DIR"), "/apps/travel/policies"));
+    env["VILLAS_DATA_DIR"] = json!(world.folder());
     env["PROJECT_ROOT"] = json!(Checkout::new(&world).path);
     let entry = |name| json!({"command": env!("CARGO_BIN_EXE_caravan"), "args": ["mcp", name], "env": env});
     let servers = Value::from_iter(caravan_mcp::NAMES.iter().map(|name| (*name, entry(name))));
@@ -158,7 +196,7 @@ async fn the_inspector_lists_and_calls_every_tool() {
             assert!(output.pointer(field).is_some(), "{tool}: {output}");
         }
     };
-    tokio::join!(flights(&inspector), hotels(&inspector), product(&inspector), others);
+    tokio::join!(flights(&inspector), hotels(&inspector), product(&inspector), villas(&inspector), others);
 
     let mut listed = BTreeSet::new();
     for server in caravan_mcp::NAMES {

@@ -1,9 +1,11 @@
 //! Demo mode: every simulator at once, with a rule-based planner in place of a model.
 
+mod dates;
 mod history;
 mod planners;
 mod support;
 mod travel;
+mod villas;
 
 use std::io;
 
@@ -48,6 +50,9 @@ impl Demo {
             ("DUFFEL_BASE_URL", self.duffel.url()),
             ("AMADEUS_API_KEY", ""),
             ("AMADEUS_API_SECRET", ""),
+            ("VILLAS_DATABASE_URL", ""),
+            ("VILLAS_OWNERS", ""),
+            ("VILLAS_SAMPLE", "1"),
             ("OPEN_METEO_API_KEY", ""),
             ("OPEN_METEO_BASE_URL", self.open_meteo.url()),
         ];

@@ -1,7 +1,6 @@
 //! The planner of the travel app.
 
 mod bookings;
-mod dates;
 mod outline;
 mod planner;
 mod planning;
@@ -13,4 +12,4 @@ mod tests;
 mod trip;
 
 pub(super) use self::planner::turn;
-use super::{history, pattern};
+use super::{dates, history, pattern};
