@@ -9,6 +9,7 @@ use std::{env, fs};
 const BUF_PACKAGE: &str = "@bufbuild/buf@1.76.0";
 const OIDC_PROVIDER_PACKAGE: &str = "oidc-provider@9.16.1";
 const MCP_CLIENT_PACKAGE: &str = "@modelcontextprotocol/client@2.5.0";
+const WEBHOOKS_PACKAGE: &str = "standardwebhooks@1.1.1";
 const AG_UI_PACKAGE: &str = "@ag-ui/client@1.0.5";
 const PYTHON_PACKAGES: [&str; 3] = ["mcp==2.4.1", "openai==3.77.0", "schemathesis==4.32.5"];
 const INSPECTOR_PACKAGE: &str = "@modelcontextprotocol/inspector@2.19.0";
@@ -81,6 +82,7 @@ impl Programs {
         ];
         self.node_modules(MCP_CLIENT_PACKAGE)?;
         self.node_modules(AG_UI_PACKAGE)?;
+        self.node_modules(WEBHOOKS_PACKAGE)?;
         let path = env::join_paths(folders.into_iter().chain(on_path()))?;
         Ok([("PATH", path), ("NODE_PATH", self.node_modules(OIDC_PROVIDER_PACKAGE)?.into())])
     }
