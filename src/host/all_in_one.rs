@@ -26,7 +26,7 @@ use std::time::Duration;
 const READY_POLL: Duration = Duration::from_millis(10);
 const LINK_TIMEOUT: Duration = Duration::from_secs(10);
 /// Where MCP servers may keep files, under the name that Claude Code gives it.
-const SERVERS_DATA: &str = "CLAUDE_PLUGIN_DATA";
+pub const SERVERS_DATA: &str = "CLAUDE_PLUGIN_DATA";
 /// The starts of the variables that choose a model or reach a provider.
 const REAL_SETTINGS: [&str; 6] = ["CARAVAN_MODEL", "ANTHROPIC_", "OPENAI_", "DUFFEL_", "AMADEUS_", "OPEN_METEO_"];
 

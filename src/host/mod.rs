@@ -6,7 +6,7 @@ mod serve;
 mod settings;
 mod simulators;
 
-pub use all_in_one::{AllInOne, up};
+pub use all_in_one::{AllInOne, SERVERS_DATA, up};
 pub use serve::serve;
 pub use settings::{ProjectSource, Storage, built_in_app, open};
 pub use simulators::simulate;

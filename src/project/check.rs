@@ -1,6 +1,6 @@
 //! `caravan check`: what of a project works, what is degraded or ignored, and what may change things unasked.
 
-use crate::host::ProjectSource;
+use crate::host::{ProjectSource, SERVERS_DATA};
 use crate::signals::Signals;
 use crate::terminal::inert;
 use anyhow::{Context, Result};
@@ -25,7 +25,8 @@ pub struct CheckArgs {
 }
 
 pub async fn check(args: CheckArgs) -> Result<ExitCode> {
-    let (source, environment) = (ProjectSource::find(args.project.as_deref())?, Environment::of_process());
+    let (source, scratch) = (ProjectSource::find(args.project.as_deref())?, tempfile::tempdir()?);
+    let environment = Environment::of_process().with([(SERVERS_DATA.to_owned(), scratch.path().display().to_string())]);
     let project = Project::survey(&source.folder);
     let (cases, mut problems) = evals::load(&source.folder, &project);
     problems.extend(project.problems.iter().cloned().chain(project.unusable_here(&environment)));

@@ -66,8 +66,10 @@ async fn two_guests_who_race_for_a_week_end_with_exactly_one_booking_across_a_re
 }
 
 #[tokio::test]
-async fn the_apps_own_cases_pass_in_the_demo_which_sees_no_real_database() {
+async fn the_app_needs_no_setting_and_its_cases_pass_in_a_demo_that_sees_no_real_database() {
     let mut world = World::sqlite().await;
+    let (_, report, _) = world.caravan(&["check", "--project", "villas"]).await;
+    assert!(report.contains("13 tools"), "{report}");
     world.set("VILLAS_DATABASE_URL", "unusable");
     let (status, output, errors) = world.caravan(&["eval", "--project", "villas", "--demo", "--runs", "1"]).await;
     assert_eq!(status, 0, "{output}{errors}");

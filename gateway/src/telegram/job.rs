@@ -79,6 +79,9 @@ impl Job {
     }
 
     async fn refuse(&mut self, is_stranger: bool, why: &str) {
+        if is_stranger && self.door.settings.is_open {
+            tracing::warn!(why, "the Telegram bot is open, but a stranger could not sign up");
+        }
         let private = self.task.say(
             "This bot is private. Ask its operator for a link.",
             "Это закрытый бот. Попросите ссылку у его администратора.",
