@@ -1,8 +1,10 @@
 //! Demo mode: every simulator at once, with a rule-based planner in place of a model.
 
 mod dates;
+mod dev;
 mod history;
 mod planners;
+mod review;
 mod support;
 mod travel;
 mod villas;

@@ -12,7 +12,7 @@ const PACE: Duration = Duration::from_millis(3);
 type Planner = fn(&Request) -> Option<Step<String>>;
 
 /// One for each app. A request that none of them takes goes to the travel app's.
-const PLANNERS: &[Planner] = &[super::support::turn, super::villas::turn];
+const PLANNERS: &[Planner] = &[super::dev::turn, super::review::turn, super::support::turn, super::villas::turn];
 
 pub(super) fn reply(request: &Request) -> Reply {
     match PLANNERS.iter().find_map(|planner| planner(request)).unwrap_or_else(|| super::travel::turn(request)) {
