@@ -7,6 +7,11 @@ pub fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
 }
 
+/// It sorts after every id made before this Unix time, and before all others.
+pub fn first_id_at(prefix: &str, ms: i64) -> String {
+    format!("{prefix}_{:012x}", ms.clamp(0, (1 << 48) - 1))
+}
+
 /// Whether `name` can name a user, a tenant or a tool.
 pub fn is_name(name: &str) -> bool {
     !name.trim().is_empty() && name.len() <= 256 && !name.contains(char::is_control)

@@ -75,6 +75,8 @@ CREATE INDEX running_runs ON runs (owner) WHERE status = 'running';
 CREATE INDEX queued_runs ON runs (created_at) WHERE status = 'queued';
 CREATE INDEX held_runs ON runs (tenant_id, id) WHERE is_held = 1;
 CREATE INDEX waiting_runs ON runs (wake_at) WHERE status = 'waiting';
+-- For lists. An ordinary run is never in it, and the no-op keeps every other query from choosing it.
+CREATE INDEX runs_by_rare_status ON runs ((status || ''), tenant_id, id) WHERE status || '' NOT IN ('running', 'completed');
 CREATE INDEX limited_runs ON runs (user_name, tenant_id) WHERE status = 'running' AND is_limited = 1;
 
 -- For users with a rate limit: how many runs began in each recent second, as JSON.

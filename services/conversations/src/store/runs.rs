@@ -3,6 +3,7 @@
 use super::Store;
 use crate::error::StoreError;
 use caravan_chassis::db::{DbError, Row, Sql};
+use caravan_chassis::ids::first_id_at;
 use caravan_chassis::money::format_usd;
 use caravan_proto::common::Caller;
 use caravan_proto::conversations::{FindRunsRequest, Progress, Run, RunStarted, RunStatus, StoredRun};
@@ -16,6 +17,9 @@ pub(super) const COLUMNS: &str = "runs.id, runs.conversation_id, runs.user_name,
 /// An erased conversation's runs are stored until they have ended and its job has run.
 const IS_NOT_ERASED: &str = "AND (SELECT 1 FROM erasures WHERE erasures.tenant_id = runs.tenant_id \
     AND erasures.user_name = runs.user_name AND erasures.conversation_id = runs.conversation_id) IS NULL";
+
+/// How far back a clock may be set between the making of an id and of its run.
+const CLOCK_STEP_MS: i64 = 60_000;
 
 const STATUSES: [(RunStatus, &str); 7] = [
     (RunStatus::Queued, "queued"),
@@ -91,19 +95,22 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<Run>, DbError> {
         let caller = filter.caller.clone().unwrap_or_default();
-        // Spelt out, so that the indexes of unfinished runs can be used.
+        // Spelt as the partial indexes are.
         let status = match filter.status() {
-            RunStatus::Running => "AND status = 'running'",
-            RunStatus::Waiting => "AND status = 'waiting'",
-            _ => "",
+            RunStatus::Running => "AND status = 'running' AND status = ?",
+            RunStatus::Completed => "AND status = ?",
+            _ if filter.conversation_id.is_some() => "AND status = ?",
+            _ => "AND status || '' NOT IN ('running', 'completed') AND status || '' = ?",
         };
+        // A run's id is made before the run is, so newer runs need not be read.
+        let too_new = filter.created_before_ms.map(|ms| first_id_at("run", ms.saturating_add(CLOCK_STEP_MS)));
+        let before = before.into_iter().chain(too_new).min();
         let sql = Sql::new("SELECT")
             .push(COLUMNS)
             .push("FROM runs WHERE tenant_id = ? AND parent_id IS NULL")
             .bind(&caller.tenant_id)
             .push(IS_NOT_ERASED)
-            .push(status)
-            .push_some("AND status = ?", status_name(filter.status()))
+            .push_some(status, status_name(filter.status()))
             .push_some("AND user_name = ?", (!caller.sees_whole_tenant()).then_some(&caller.user))
             .push_some("AND user_name = ?", filter.user.as_ref())
             .push_some("AND conversation_id = ?", filter.conversation_id.as_ref())
