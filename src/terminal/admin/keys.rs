@@ -23,8 +23,8 @@ const KEYS: &[Column] = &[
 pub struct Command {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Only this tenant's keys
-    #[arg(long, value_name = "ID")]
+    /// The tenant whose keys to list, or to create one in [default for `create`: default]
+    #[arg(long, global = true, value_name = "ID")]
     tenant: Option<String>,
     /// Only this user's keys
     #[arg(long, requires = "tenant")]
@@ -38,8 +38,6 @@ enum Action {
     /// Create a key, and show it this once
     Create {
         user: String,
-        #[arg(long, value_name = "ID", default_value = "default")]
-        tenant: String,
         #[arg(long, value_parser = ROLES, default_value = "user")]
         role: String,
         /// A span such as 90d or 12h, or an RFC 3339 time [default: never]
@@ -60,7 +58,8 @@ impl Command {
                 let filters = [("tenant_id", self.tenant.as_deref()), ("user", self.user.as_deref())];
                 Output::list(KEYS, &api.list(&["admin", "keys"], &filters, self.limit.items).await?)
             }
-            Some(Action::Create { user, tenant, role, expires, label }) => {
+            Some(Action::Create { user, role, expires, label }) => {
+                let tenant = self.tenant.as_deref().unwrap_or("default");
                 let key =
                     json!({"tenant_id": tenant, "user": user, "role": role, "expires_at": expires, "label": label});
                 Output::one(&[("KEY", "/id"), ("SECRET", "/key")], api.create(&["admin", "keys"], &key).await?)
@@ -99,4 +98,24 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let from_now = |span: Span| Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(span);
     let time = text.parse().or_else(|_| text.parse().and_then(from_now).map(|time| time.timestamp()));
     time.map_err(|_| "give a span such as 90d or 12h, or a time such as 2030-01-31T00:00:00Z")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Command;
+    use clap::Parser;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        keys: Command,
+    }
+
+    #[test]
+    fn the_tenant_of_a_new_key_may_come_before_or_after_the_action() {
+        for line in ["keys --tenant acme create ann", "keys create ann --tenant acme"] {
+            let Line { keys } = Line::try_parse_from(line.split(' ')).unwrap();
+            assert!(keys.action.is_some() && keys.tenant.as_deref() == Some("acme"), "{line}");
+        }
+    }
 }
