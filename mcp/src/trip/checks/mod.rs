@@ -7,9 +7,11 @@ mod days;
 mod nights;
 mod route;
 
+use jiff::civil::Date;
+
 pub(super) use self::route::LOCAL_KM;
 use self::route::Route;
-use super::itinerary::{Check, CheckId, Itinerary, Status};
+use super::itinerary::{Check, CheckId, Itinerary, Status, Stay};
 
 /// The model needs only the first few to see the pattern.
 const NOTES_MAX: usize = 6;
@@ -84,18 +86,21 @@ fn party(Route { trip, .. }: &Route, findings: &mut Findings) {
         }
     }
     for stay in &trip.stays {
-        // A party may be split over several stays, each of which is then the others' companion.
-        let together = trip.stays.iter().filter(|other| {
-            let is_near = route::is_local(&other.place, &stay.place) != Some(false);
-            is_near && other.check_in <= stay.check_in && stay.check_out <= other.check_out
-        });
-        match together.map(|stay| stay.guests).sum::<Option<usize>>() {
-            None => findings.doubt(format!("It is not known how many {} sleeps.", stay.name)),
-            Some(beds) if beds < trip.party.total() => findings.fail(format!(
+        // A party may be split over several stays, whose dates need not match.
+        let near: Vec<&Stay> =
+            trip.stays.iter().filter(|other| route::is_local(&other.place, &stay.place) != Some(false)).collect();
+        let is_open = |it: &Stay, night: Date| it.check_in <= night && night < it.check_out;
+        let beds_on =
+            |night: Date| near.iter().filter(|it| is_open(it, night)).map(|it| it.guests).sum::<Option<usize>>();
+        // Beds are fewest on the first night, or just after a check-out. An unknown count sorts first.
+        let nights = near.iter().map(|it| it.check_out).chain([stay.check_in]).filter(|night| is_open(stay, *night));
+        match nights.map(beds_on).min() {
+            Some(None) => findings.doubt(format!("It is not known how many {} sleeps.", stay.name)),
+            Some(Some(beds)) if beds < trip.party.total() => findings.fail(format!(
                 "From {} to {}, {} sleeps {beds}, but the party is {}. Find room for all.",
                 stay.check_in, stay.check_out, stay.name, trip.party
             )),
-            Some(_) => {}
+            _ => {}
         }
     }
 }

@@ -200,3 +200,16 @@ fn a_missing_fact_is_neither_a_pass_nor_a_failure() {
         }
     }
 }
+
+#[test]
+fn a_split_party_needs_enough_beds_on_each_night() {
+    let mut trip = (0..SEEDS).map(sound).find(|trip| trip.party.total() > 1).unwrap();
+    let (rest, moves) = (Some(trip.party.total() - 1), trip.stays[0].check_in + 1.day());
+    trip.stays[0].guests = Some(1);
+    let before = Stay { guests: rest, check_out: moves, ..trip.stays[0].clone() };
+    let after = Stay { guests: rest, check_in: moves, ..trip.stays[0].clone() };
+    trip.stays.push(before);
+    assert_eq!(status(&trip, CheckId::Party), Status::Failed);
+    trip.stays.push(after);
+    assert_eq!(status(&trip, CheckId::Party), Status::Passed);
+}
