@@ -54,7 +54,7 @@ impl Api {
         Self { http: self.http.clone(), base: self.base.clone(), key: key.to_owned() }
     }
 
-    /// `path` follows `/v1`. Each part is escaped, as a call's id is chosen by a model.
+    /// `path` follows `/v1`. Each part is escaped, as a user's name may hold any character.
     pub fn url(&self, path: &[&str]) -> Url {
         let mut url = self.base.clone();
         if let Ok(mut parts) = url.path_segments_mut() {
