@@ -1,6 +1,7 @@
 //! A conversation outgrows a window or a cost cap, and goes on from a summary with its transcript whole.
 
 use crate::harness::*;
+use caravan_proto::conversations::{ReadLogRequest, log_service_client::LogServiceClient};
 use caravan_sim::Request;
 
 fn wants_summary(request: &Request) -> bool {
@@ -65,6 +66,36 @@ async fn a_model_that_will_not_summarize_does_not_end_the_conversation() {
     assert!(world.last_request().user_texts()[0].contains("Question 1"));
     assert!(world.model.requests().iter().any(|request| request.body["tool_choice"]["type"] == "none"));
     assert!(column(&world.mcp.calls(), "name").iter().all(|name| *name == "look"));
+}
+
+#[tokio::test]
+async fn a_refused_summary_withdraws_no_message() {
+    let world = World::sqlite().await;
+    let caravan = world.up().await;
+    script(&world, 15_000, |_| Reply::say("No.").stop("refusal"));
+    assert!(talk(&caravan, 8).await > 0);
+    assert!(world.model.requests().iter().all(|request| !request.body.to_string().contains("Withdrawn")));
+}
+
+#[tokio::test]
+async fn what_a_summary_took_is_not_read_again_and_its_artifact_stays_in_view() {
+    let world = World::sqlite().await;
+    world.configure("[models.sonnet]\ncontext_tokens = 20000\n");
+    let caravan = world.up().await;
+    world.play([call("look", json!({"artifact": {"town": "SINTRA"}}))]);
+    let first = caravan.ask("Plan").await;
+    script(&world, 20_000, |_| Reply::say("THE GIST"));
+    let mut summaries = 0;
+    while summaries < 3 {
+        summaries += caravan.ask(first.then("More")).await.of("summary").len();
+    }
+    assert!(world.last_request().user_texts()[0].contains("SINTRA"));
+
+    let mesh = Client::new(&caravan.url, &world.env["CARAVAN_MESH_KEY"]);
+    let (tenant_id, conversation_id) = ("default".to_owned(), first.conversation_id());
+    let request = mesh.signed(ReadLogRequest { tenant_id, conversation_id, from_position: None });
+    let read = LogServiceClient::new(mesh.channel().await).read_log(request).await.unwrap().into_inner();
+    assert!(read.first_position > read.entries.len() as i64, "{} of {}", read.entries.len(), read.first_position);
 }
 
 #[tokio::test]

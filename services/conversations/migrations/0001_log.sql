@@ -49,6 +49,8 @@ CREATE TABLE runs (
     opening BLOB,
     first_position BIGINT,
     next_position BIGINT,
+    -- Set if it has made a summary: the first entry that later prompts depend on.
+    prompt_position BIGINT,
     -- Set only while the run is `running`.
     owner TEXT,
     epoch BIGINT NOT NULL,
@@ -72,6 +74,7 @@ CREATE UNIQUE INDEX runs_by_conversation ON runs (conversation_id, tenant_id, or
 CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key, user_name, tenant_id) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_user ON runs (user_name, tenant_id, id);
 CREATE INDEX running_runs ON runs (owner) WHERE status = 'running';
+CREATE INDEX summarized_runs ON runs (conversation_id, tenant_id, prompt_position) WHERE prompt_position IS NOT NULL;
 CREATE INDEX queued_runs ON runs (created_at) WHERE status = 'queued';
 CREATE INDEX held_runs ON runs (tenant_id, id) WHERE is_held = 1;
 CREATE INDEX waiting_runs ON runs (wake_at) WHERE status = 'waiting';

@@ -111,21 +111,22 @@ impl Replica {
         }
     }
 
-    /// A conversation's entries to its present end, read in pages. It waits out an outage.
+    /// A conversation's entries to its present end, each with its position. With none to start from, it gives those that
+    /// the next prompt depends on. It reads in pages, and waits out an outage.
     pub fn read_log(
         &self,
         tenant_id: &str,
         conversation_id: &str,
-        from_position: i64,
-    ) -> impl Stream<Item = Result<Entry, Status>> {
+        from_position: Option<i64>,
+    ) -> impl Stream<Item = Result<(i64, Entry), Status>> {
         let (tenant_id, conversation_id) = (tenant_id.to_owned(), conversation_id.to_owned());
         let mut request = ReadLogRequest { tenant_id, conversation_id, from_position };
         try_stream! {
             loop {
                 let page = until_answered("ReadLog", || async { self.peers.log().read_log(request.clone()).await }).await?;
-                request.from_position += page.entries.len() as i64;
-                for entry in page.entries {
-                    yield entry;
+                request.from_position = Some(page.first_position + page.entries.len() as i64);
+                for placed in (page.first_position..).zip(page.entries) {
+                    yield placed;
                 }
                 if !page.more {
                     return;

@@ -73,8 +73,10 @@ impl Product for Room {
         let Some(hotel) = found.iter().find(|it| it.stay.accommodation.name == self.hotel) else { return Ok(None) };
         let stay = duffel.rates(&hotel.stay.id).await?;
         let was_refundable = self.cancellation.as_deref() != Some(NON_REFUNDABLE);
-        let same =
-            stay.rates().filter(|(name, rate)| self.name.as_deref() == Some(name) && rate.board_type == self.board);
+        let same = stay
+            .rates()
+            .filter(|(_, rate)| rate.is_payable())
+            .filter(|(name, rate)| self.name.as_deref() == Some(name) && rate.board_type == self.board);
         let rank = |(_, rate): &(&str, &Rate)| {
             (was_refundable && rate.refund_at(call.now).amount.is_zero(), rate.charges.total().amount)
         };

@@ -73,12 +73,26 @@ pub(super) async fn apply(
         };
         for (entry, position) in addition.request.entries.iter().zip(addition.request.position..) {
             entries.push(&addition.key.tenant_id, &addition.conversation_id, position, entry);
+            if let Some(entry::Kind::Turn(turn)) = &entry.kind
+                && let Some(summary) = turn.finished_summary()
+            {
+                note_summary(tx, addition, summary.keeps_from).await?;
+            }
         }
         let is_followed = addition.ending().is_some() && row.get::<i64>("is_followed")? != 0;
         let next_started = is_followed && start_next(tx, addition, entries).await?;
         answers.push(Ok(AppendResponse { parked: status_in(row)? == RunStatus::Waiting, next_started }));
     }
     Ok(answers)
+}
+
+/// Later prompts are read from the start of the run that the summary cuts. A fork's copied entries have no run.
+async fn note_summary(tx: &mut Transaction, addition: &Addition, keeps_from: i64) -> Result<(), DbError> {
+    let Addition { key: RunKey { tenant_id, run_id }, conversation_id, .. } = addition;
+    let sql = Sql::new("UPDATE runs SET prompt_position = (SELECT first_position FROM runs WHERE tenant_id = ?").push(
+        "AND conversation_id = ? AND first_position <= ? ORDER BY ordinal DESC LIMIT 1) WHERE tenant_id = ? AND id = ?",
+    );
+    tx.execute(sql.bind(tenant_id).bind(conversation_id).bind(keeps_from).bind(tenant_id).bind(run_id)).await.map(drop)
 }
 
 /// Answers a write that was applied before. `None` if it never was, and now cannot be.

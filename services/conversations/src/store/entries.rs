@@ -91,7 +91,19 @@ pub enum Media {
 
 impl Store {
     pub async fn read_log(&self, request: ReadLogRequest) -> Result<ReadLogResponse, DbError> {
-        self.read_page(&request.tenant_id, &request.conversation_id, request.from_position, Media::With).await
+        let ReadLogRequest { tenant_id, conversation_id, from_position } = &request;
+        let from = match from_position {
+            Some(position) => *position,
+            None => self.prompt_position(tenant_id, conversation_id).await?,
+        };
+        self.read_page(tenant_id, conversation_id, from, Media::With).await
+    }
+
+    async fn prompt_position(&self, tenant_id: &str, conversation_id: &str) -> Result<i64, DbError> {
+        let sql = Sql::new("SELECT prompt_position FROM runs WHERE tenant_id = ? AND conversation_id = ?")
+            .push("AND prompt_position IS NOT NULL ORDER BY prompt_position DESC LIMIT 1");
+        let row = self.db.fetch_first(sql.bind(tenant_id).bind(conversation_id)).await?;
+        row.map_or(Ok(0), |row| row.get("prompt_position"))
     }
 
     /// A page ends at so many entries or so many bytes. Sizes are summed first, so that no more is ever fetched.
@@ -118,7 +130,7 @@ impl Store {
         let rows = self.db.fetch(sql.bind(PAGE_ENTRIES).bind(PAGE_BYTES)).await?;
         let bytes = rows.last().map_or(Ok(0), |row| row.get::<i64>("bytes_after"))?;
         let more = rows.len() as i64 == PAGE_ENTRIES || bytes >= PAGE_BYTES;
-        Ok(ReadLogResponse { entries: rows.iter().map(decode).collect::<Result<_, _>>()?, more })
+        Ok(ReadLogResponse { entries: rows.iter().map(decode).collect::<Result<_, _>>()?, more, first_position: from })
     }
 
     /// Each entry with its position.

@@ -101,11 +101,11 @@ impl Log {
     ) -> Result<Self, Status> {
         let mut log = Self::default();
         if let Some(entry) = whole {
-            log.add(&key.run_id, entry);
+            log.add(&key.run_id, 0, entry);
         } else {
-            let mut entries = pin!(replica.read_log(&key.tenant_id, conversation_id, 0));
-            while let Some(entry) = entries.try_next().await? {
-                log.add(&key.run_id, entry);
+            let mut entries = pin!(replica.read_log(&key.tenant_id, conversation_id, None));
+            while let Some((position, entry)) = entries.try_next().await? {
+                log.add(&key.run_id, position, entry);
             }
         }
         match log.own.last().and_then(|entry| entry.kind.as_ref()) {
@@ -116,14 +116,14 @@ impl Log {
         }
     }
 
-    fn add(&mut self, run_id: &str, entry: Entry) {
+    fn add(&mut self, run_id: &str, position: i64, entry: Entry) {
+        self.history.skip_to(position);
         self.history.push(&entry);
         if entry.run_id != run_id {
-            self.first_position += 1;
             return;
         }
         if let Some(entry::Kind::Started(started)) = &entry.kind {
-            self.started = started.clone();
+            (self.first_position, self.started) = (position, started.clone());
         }
         self.own.push(entry);
     }

@@ -9,7 +9,7 @@ pub(crate) mod tests;
 pub use message::{Answer, Message, Size, is_blank, likely_tokens};
 pub use summary::{Room, SummaryAsk};
 
-use caravan_proto::common::{CallStatus, Media};
+use caravan_proto::common::{Artifact, CallStatus, Media};
 use caravan_proto::conversations::{Entry, RunStarted, Summary, ToolResult, Turn, TurnEnd, block, entry};
 use message::is_bound;
 use std::collections::{BTreeMap, HashSet};
@@ -52,7 +52,12 @@ pub struct History {
 }
 
 impl History {
-    /// Takes the log's entries in order, from its first.
+    /// For a log that is read from the run that its last summary cuts.
+    pub fn skip_to(&mut self, position: i64) {
+        self.next_position = position;
+    }
+
+    /// Takes the log's entries in order.
     pub fn push(&mut self, entry: &Entry) {
         match &entry.kind {
             Some(entry::Kind::Started(started)) => self.start_run(started),
@@ -149,6 +154,8 @@ impl History {
         }
         match (turn.end(), turn.reason.as_str()) {
             (TurnEnd::Broken, TOO_LONG) => self.overflow_tokens = Some(turn.overflow_tokens),
+            // What was refused is the request for a summary, which is not kept.
+            (TurnEnd::Refused, _) if turn.summary.is_some() => {}
             (TurnEnd::Refused, _) | (_, TOO_LONG) => self.withdraw_unanswered(),
             (TurnEnd::Failed, REJECTED) => self.unanswered().for_each(Message::forget_media),
             _ => {}
@@ -229,6 +236,10 @@ impl History {
         self.positions.splice(..cut, [summary.keeps_from - 1]);
         self.messages.iter_mut().for_each(Message::forget_thinking);
         (self.is_summarized, self.reported) = (true, None);
+        self.overflow_tokens = summary.overflow_tokens;
+        for Artifact { kind, data } in &summary.artifacts {
+            self.artifacts.entry(kind.clone()).or_insert_with(|| (summary.keeps_from - 1, data.clone()));
+        }
     }
 
     fn withdraw_unanswered(&mut self) {

@@ -5,6 +5,7 @@
 
 use super::{History, Message, REQUEST_OVERHEAD, Size};
 use caravan_chassis::prefix;
+use caravan_proto::common::Artifact;
 use caravan_proto::conversations::{Summary, block};
 
 const INSTRUCTION: &str = "Do not answer or call a tool now. Write a summary of the conversation so far, which will \
@@ -35,7 +36,8 @@ pub struct SummaryAsk {
     pub max_output_tokens: i64,
     /// Forbidding them spoils the prompt cache, so it waits until the model has called one instead.
     pub forbids_tools: bool,
-    keeps_from: i64,
+    /// All but the text.
+    summary: Summary,
     /// What follows the summary word for word.
     kept: String,
     /// The size to report if the provider refuses this request as too long.
@@ -77,8 +79,14 @@ impl History {
             kept: self.kept_in_view(keeps_from, (bytes_free / 4).min(MAX_KEPT_BYTES)),
             overflow_tokens: size.likely.min(limit),
             messages,
-            keeps_from,
+            summary: self.summary_up_to(keeps_from),
         })
+    }
+
+    fn summary_up_to(&self, keeps_from: i64) -> Summary {
+        let taken = self.artifacts.iter().filter(|(_, (position, _))| *position < keeps_from);
+        let artifacts = taken.map(|(kind, (_, data))| Artifact { kind: kind.clone(), data: data.clone() }).collect();
+        Summary { keeps_from, text: String::new(), artifacts, overflow_tokens: self.overflow_tokens }
     }
 
     /// The size to report if the provider refuses the next turn as too long.
@@ -140,13 +148,13 @@ impl History {
 impl SummaryAsk {
     /// Marks an attempt that gave no summary.
     pub fn unanswered(&self) -> Summary {
-        Summary { keeps_from: self.keeps_from, text: String::new() }
+        Summary { keeps_from: self.summary.keeps_from, ..Summary::default() }
     }
 
     pub fn answered(&self, summary: &str) -> Summary {
         let text =
             format!("<summary>\nThe conversation so far, in short:\n{}{}\n</summary>", summary.trim(), self.kept);
-        Summary { keeps_from: self.keeps_from, text }
+        Summary { text, ..self.summary.clone() }
     }
 
     /// For a model that will not write one: the start of what each side said.

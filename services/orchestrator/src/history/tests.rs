@@ -1,5 +1,4 @@
 use super::*;
-use caravan_proto::common::Artifact;
 use caravan_proto::conversations::{Block, CallRequest, Thinking};
 use fastrand::Rng;
 

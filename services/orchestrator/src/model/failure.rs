@@ -18,8 +18,8 @@ const TOO_LONG_SIGNS: [&str; 6] = [
     "maximum context length",
     "exceeds the context window",
 ];
-/// How providers say that they cannot take a file.
-const MEDIA_SIGNS: [&str; 7] = ["image", "pdf", "PDF", "document", "file_data", "multimodal", "vision"];
+/// The words in which providers say that they cannot take a file.
+const MEDIA_WORDS: [&str; 8] = ["image", "images", "pdf", "pdfs", "document", "documents", "multimodal", "vision"];
 /// Limits on spending, which waiting does not lift.
 const SPENT_SIGNS: [&str; 2] = ["spend_limit_reached", "insufficient_quota"];
 
@@ -89,7 +89,7 @@ impl Failure {
             // llama.cpp says it with a 500, and OpenRouter with a 404.
             rejects_media: matches!(status.as_u16(), 400 | 404 | 415 | 422 | 500)
                 && code != TOO_LONG
-                && says(&MEDIA_SIGNS),
+                && is_about_media(&explanation(body)),
         }
     }
 
@@ -97,6 +97,12 @@ impl Failure {
     pub(super) fn is_outage(&self) -> bool {
         self.may_pass || self.code == "model_not_found"
     }
+}
+
+/// Whole words, since files that are dropped never come back, and "documentation" is no "document".
+fn is_about_media(message: &str) -> bool {
+    let mut words = message.split(|letter: char| !letter.is_alphanumeric());
+    message.contains("file_data") || words.any(|word| MEDIA_WORDS.iter().any(|sign| word.eq_ignore_ascii_case(sign)))
 }
 
 fn explanation(body: &str) -> String {
@@ -114,4 +120,20 @@ fn retry_after_ms(milliseconds: Option<&str>, seconds_or_date: Option<&str>) -> 
     };
     let delay_ms = number(milliseconds).or_else(|| Some(number(seconds_or_date).or_else(until_date)? * 1000.0))?;
     Some((delay_ms as i64).max(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_message_about_files_costs_a_conversation_its_files() {
+        let rejects = |message: &str| {
+            let body = serde_json::json!({"error": {"message": message}, "see": "image"}).to_string();
+            Failure::of_response(StatusCode::INTERNAL_SERVER_ERROR, &HeaderMap::new(), &body).rejects_media
+        };
+        let about_files = ["Images are not supported", "messages.0.content.1.image.source: bad", "Invalid `image_url`"];
+        assert!(about_files.into_iter().all(rejects));
+        assert!(!["See the documentation", "No capacity is provisioned"].into_iter().any(rejects));
+    }
 }

@@ -199,7 +199,7 @@ impl Provider {
         }
         // Compression would hold deltas back.
         let mut client = http_client::builder().default_headers(headers).no_gzip();
-        if matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
+        if http_client::is_loopback(&url) {
             client = client.no_proxy();
         }
         Ok(Arc::new(Self {

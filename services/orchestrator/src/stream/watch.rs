@@ -106,8 +106,8 @@ fn from_elsewhere(
         match stored.first_position {
             Some(first_position) if has_news => {
                 cursor.skip_to(first_position);
-                let mut log = pin!(replica.read_log(&caller.tenant_id, &run.conversation_id, cursor.position));
-                while let Some(entry) = log.next().await.transpose()?.filter(|entry| entry.run_id == run.id) {
+                let mut log = pin!(replica.read_log(&caller.tenant_id, &run.conversation_id, Some(cursor.position)));
+                while let Some((_, entry)) = log.next().await.transpose()?.filter(|(_, entry)| entry.run_id == run.id) {
                     cursor.entry(&entry, &mut events);
                     for event in events.drain(..) {
                         yield event;
