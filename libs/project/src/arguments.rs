@@ -10,8 +10,9 @@ static SLOT: LazyLock<Regex> = LazyLock::new(|| {
     let slots = r"\$ARGUMENTS\[(?<index>[0-9]+)\]|\$(?<number>[0-9]+(?:[.,][0-9]+)*)\b|\$(?<name>[A-Za-z_]\w*)";
     Regex::new(&format!(r"(?<escape>\\)?(?:{slots})|\$\{{CLAUDE_SKILL_DIR\}}")).expect("the pattern is valid")
 });
+/// A `“` that is never closed gives up at the next one. Otherwise each of many would search to the end of the text.
 static WORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'|“([^”]*)”|(\S+)"#).expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'|“([^“”]*)”|(\S+)"#).expect("the pattern is valid"));
 static HINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[^\]]*\]|<[^>]*>|\S+").expect("the pattern is valid"));
 static SHELL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)(?:^|\s)(!`[^`\n]+`|```!)").expect("the pattern is valid"));

@@ -23,6 +23,11 @@ fn arguments_fill_their_places_and_a_price_stays_a_price() {
 }
 
 #[test]
+fn a_quote_that_is_never_closed_reaches_no_further_than_the_next() {
+    assert_eq!(words("“a “b c” d"), ["“a", "b c", "d"]);
+}
+
+#[test]
 fn only_a_command_that_people_may_use_is_expanded() {
     let project = load(&[
         (".claude/commands/git/ship.md", "# Ships it\n\nUse @notes.md and !`git status` on $1."),
