@@ -37,7 +37,8 @@ pub struct Hook {
     /// Nothing waits for it, so it decides nothing.
     pub is_async: bool,
     matcher: Matcher,
-    condition: Option<Pattern>,
+    /// The rules of its `if`, one of which a call must match.
+    conditions: Vec<Pattern>,
     action: Action,
     /// With the `env` of the settings.
     pub(crate) env: BTreeMap<String, String>,
@@ -71,12 +72,13 @@ pub fn event_name(event: HookEvent) -> &'static str {
 impl Hook {
     /// Whether it runs for this call of a tool.
     pub fn matches(&self, callee: Callee, input: &Input) -> bool {
-        self.may_match(callee) && self.condition.as_ref().is_none_or(|rule| rule.restricts(callee, Some(input)))
+        let is_met = self.conditions.is_empty() || self.conditions.iter().any(|it| it.restricts(callee, Some(input)));
+        is_met && self.may_match(callee)
     }
 
     /// Whether it runs for some calls of the tool.
     pub fn may_match(&self, callee: Callee) -> bool {
-        let is_named = self.condition.as_ref().is_none_or(|rule| rule.names(callee));
+        let is_named = self.conditions.is_empty() || self.conditions.iter().any(|rule| rule.names(callee));
         is_named && callee.spellings().iter().any(|name| self.matcher.matches(name))
     }
 
@@ -143,7 +145,7 @@ impl Hook {
             timeout: timeout(reader, &fields).unwrap_or(default),
             is_async: reader.flag(&fields, "async").unwrap_or(false),
             matcher: matcher.clone(),
-            condition: reader.tool_patterns(fields.get("if")).pop(),
+            conditions: reader.tool_patterns(fields.get("if")),
             action,
             env,
             roots: home.roots(reader),
@@ -191,6 +193,13 @@ impl Matcher {
         }
     }
 
+    /// A line for each name that means a whole server in a rule, and nothing in a matcher.
+    fn advice_on_servers(&self) -> Vec<String> {
+        let Self::Names(names) = self else { return Vec::new() };
+        let servers = names.iter().filter(|name| name.strip_prefix("mcp__").is_some_and(|rest| !rest.contains("__")));
+        servers.map(|server| format!("`{server}` matches no tool: write `{server}__.*`")).collect()
+    }
+
     /// Why it can never match here, if so.
     fn flaw(&self, event: HookEvent) -> Option<String> {
         match (event, self) {
@@ -198,9 +207,8 @@ impl Matcher {
                 Some(format!("this hook never runs: a conversation only starts by `{SESSION_SOURCE}`"))
             }
             (HookEvent::PreToolUse | HookEvent::PostToolUse, Self::Names(names)) => {
-                let is_server = |name: &&String| name.strip_prefix("mcp__").is_some_and(|rest| !rest.contains("__"));
-                if let Some(server) = names.iter().find(is_server).filter(|_| names.len() == 1) {
-                    return Some(format!("`{server}` matches no tool: write `{server}__.*`"));
+                if let Some(advice) = self.advice_on_servers().pop().filter(|_| names.len() == 1) {
+                    return Some(advice);
                 }
                 let is_foreign = |name: &String| Pattern::parse(name).is_ok_and(|name| name.is_foreign());
                 let lacks = || format!("this hook never runs: Caravan has no {}", crate::quoted(names));
@@ -225,9 +233,13 @@ pub(crate) fn read(reader: &mut Reader, home: &Home, node: &Node) -> Vec<Hook> {
         };
         for group in groups.items() {
             let matcher = Matcher::read(reader, group.child("matcher"));
+            let place = &group.child("matcher").unwrap_or(group).place;
             if let Some(flaw) = matcher.flaw(event) {
-                reader.ignored(&group.child("matcher").unwrap_or(group).place, flaw);
+                reader.ignored(place, flaw);
                 continue;
+            }
+            for advice in matcher.advice_on_servers() {
+                reader.ignored(place, advice);
             }
             // Some leave the inner list out.
             let inner = group

@@ -222,6 +222,16 @@ fn what_caravan_lacks_is_told_with_its_line_and_stops_nothing() {
 }
 
 #[test]
+fn a_guard_loses_none_of_its_tools_in_silence() {
+    let guard = json!({"command": "guard", "if": "mcp__a__x, mcp__a__y"});
+    let hooks = json!({"PreToolUse": [{"matcher": "mcp__a__x|mcp__a__y|mcp__a__z|mcp__b", "hooks": [guard]}]});
+    let project = load(&[("hooks/hooks.json", &hooks.to_string())]);
+    let hook = project.all_hooks().next().unwrap();
+    assert_eq!(["x", "y", "z"].map(|name| hook.matches(tool("a", name).into(), &Input::new())), [true, true, false]);
+    assert_told(&project.problems, Level::Ignored, "hooks/hooks.json:1", "write `mcp__b__.*`");
+}
+
+#[test]
 fn a_hooks_script_is_looked_for_however_its_path_is_quoted() {
     let environment = Environment::default().with([("PATH".into(), "/bin".into())]);
     for start in ["\"$CLAUDE_PROJECT_DIR\"/", "$CLAUDE_PROJECT_DIR/", "${CLAUDE_PLUGIN_ROOT}/", "./"] {
