@@ -35,7 +35,22 @@ impl Folder {
     pub(crate) fn read(&self, file: &str) -> io::Result<Option<String>> {
         match self {
             Self::BuiltIn(app) => app.get_file(app.path().join(file)).map(|file| text_of(file.contents())).transpose(),
-            Self::Disk(root) => unless_absent(read_text(&root.join(file))),
+            Self::Disk(root) => match unless_absent(read_text(&root.join(file)))? {
+                // Taken for absent, a file of rules or an agent's tool list would restrict nothing.
+                None if root.join(file).is_symlink() => Err(io::Error::other("it is a link that leads nowhere")),
+                text => Ok(text),
+            },
+        }
+    }
+
+    /// A link counts, wherever it leads, unless that is to a folder.
+    pub(crate) fn has_file(&self, file: &str) -> bool {
+        match self {
+            Self::BuiltIn(app) => app.get_file(app.path().join(file)).is_some(),
+            Self::Disk(root) => {
+                let path = root.join(file);
+                path.is_file() || (path.is_symlink() && !path.is_dir())
+            }
         }
     }
 

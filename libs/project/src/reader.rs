@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
 
     pub fn has_file(&mut self, file: &str) -> bool {
         self.watch(file);
-        self.folder.holds(folder::split(file).0, file)
+        self.folder.has_file(file)
     }
 
     /// The files under `folder`, as paths from it, sorted.

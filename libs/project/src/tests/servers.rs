@@ -45,6 +45,19 @@ fn an_editors_servers_are_not_served_beside_the_projects_nor_is_a_disabled_one()
 }
 
 #[test]
+fn a_link_is_read_as_its_file_and_one_that_leads_nowhere_is_an_error() {
+    let (root, _) = folder_of(&[("shared.json", r#"{"a": {"url": "u"}}"#), ("in/agents/main.md", "Hi")]);
+    let folder = Folder::Disk(root.path().join("in"));
+    std::os::unix::fs::symlink("../shared.json", root.path().join("in/.mcp.json")).unwrap();
+    assert!(Project::load(&folder).unwrap().servers.contains_key("a"));
+
+    for file in ["settings.json", "agents/other.md"] {
+        std::os::unix::fs::symlink("absent", root.path().join("in").join(file)).unwrap();
+        assert_told(&Project::survey(&folder).problems, Level::Error, file, "leads nowhere");
+    }
+}
+
+#[test]
 fn a_backslash_is_never_dropped_in_silence() {
     assert!(problem(&[(".mcp.json", r#"{"a": {"command": "run", "args": ["C:\work"]}}"#)]).contains(".mcp.json:1: "));
 }
