@@ -87,11 +87,11 @@ impl Vetting<'_> {
         let (name, none) = (quoted_name(self.call), Input::new());
         let callee = self.callee(arguments.as_ref().unwrap_or(&none));
         let lineage = || self.call.ancestors.iter().chain([&self.call.agent]).map(|name| self.project.agent(name));
-        // The agent that the run began with must still be open to its user.
         let may_reach =
             |agent| self.tool.map_or_else(|| Agent::may_reach(agent, callee), |tool| tool.is_open_to(agent));
         let is_permitted = lineage().all(|agent| agent.is_some_and(may_reach))
-            && lineage().flatten().any(|agent| agent.is_open_to(self.caller))
+            // The agent that the run began with must still be open to its user.
+            && lineage().next().flatten().is_some_and(|agent| agent.is_open_to(self.caller))
             && !self.project.permissions.denies(callee);
         if !is_permitted {
             return Err(denied(format!("This agent is not permitted to make this use of `{name}`.")));

@@ -129,4 +129,5 @@ async fn a_caller_is_told_only_of_what_their_agents_have() {
     assert_eq!(skills("ann").await, [("plan".into(), true, false)]);
     assert_eq!(skills("sam").await, [("ledger".into(), false, true), ("plan".into(), true, true)]);
     client.expect(CallStatus::Denied, &Call { agent: "office".into(), ..call("payroll", json!({})) }).await;
+    client.expect(CallStatus::Denied, &Call { ancestors: vec!["office".into()], ..call("look", json!({})) }).await;
 }
