@@ -11,7 +11,7 @@ use caravan_proto::common::{Caller, Role};
 use std::collections::BTreeMap;
 
 /// The agent that a project with none of its own is given.
-pub const GENERAL_AGENT: &str = "general-purpose";
+const GENERAL_AGENT: &str = "general-purpose";
 const GENERAL_PROMPT: &str = "You are a helpful assistant. Use the tools, skills and agents that you are given where \
     they help, say so when you cannot do something, and never make up a result.";
 
@@ -68,11 +68,6 @@ impl Agent {
 
     pub fn may_use(&self, tool: ToolName) -> bool {
         self.may_reach(tool.into())
-    }
-
-    /// By its tool list alone: the project's rules have their own say.
-    pub fn may_call_agent(&self, name: &str) -> bool {
-        self.may_reach(Callee::Agent(name))
     }
 
     /// By its tool list alone: the project's rules have their own say.

@@ -27,7 +27,7 @@ mod settings;
 mod skill;
 mod variables;
 
-pub use agent::{Agent, GENERAL_AGENT};
+pub use agent::Agent;
 pub use arguments::words;
 pub use caravan_proto::tools::HookEvent;
 pub use current::Current;

@@ -7,7 +7,7 @@ use crate::listing;
 use crate::result;
 use crate::store::Key;
 use caravan_chassis::grpc::status::{forbidden, invalid, not_found, refuse};
-use caravan_chassis::grpc::{caller, detached};
+use caravan_chassis::grpc::{Reply, caller, detached};
 use caravan_chassis::page::Page;
 use caravan_project::{AGENT_TOOL, SKILL_TOOL};
 use caravan_proto::common::{CallStatus, Caller, Role};
@@ -35,8 +35,6 @@ use tracing::Instrument;
 const MAX_NOTE_BYTES: usize = 4000;
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
-type Answer<T> = Result<Response<T>, Status>;
-
 /// The bridge, in a form that a call's stream can own.
 #[derive(Clone)]
 pub struct Mesh(pub Arc<Bridge>);
@@ -53,7 +51,7 @@ impl Deref for Mesh {
 impl BridgeService for Mesh {
     type CallToolStream = BoxStream<'static, Result<CallToolResponse, Status>>;
 
-    async fn get_toolset(&self, request: Request<GetToolsetRequest>) -> Answer<GetToolsetResponse> {
+    async fn get_toolset(&self, request: Request<GetToolsetRequest>) -> Reply<GetToolsetResponse> {
         let request = request.into_inner();
         let table = self.warm_table(&request.caller.unwrap_or_default()).await?;
         let toolset = table.toolset(&request.agent, &request.ancestors).ok_or_else(|| not_found("agent"))?;
@@ -65,7 +63,7 @@ impl BridgeService for Mesh {
     }
 
     /// The response begins with the first news, so a call that reports no progress goes out as a unary one would.
-    async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<Self::CallToolStream> {
+    async fn call_tool(&self, request: Request<CallToolRequest>) -> Reply<Self::CallToolStream> {
         let (bridge, request, (reporter, mut reports)) =
             (self.clone(), request.into_inner(), watch::channel(Progress::default()));
         let work = async move {
@@ -93,7 +91,7 @@ impl BridgeService for Mesh {
         })))
     }
 
-    async fn close_call(&self, request: Request<CloseCallRequest>) -> Answer<CloseCallResponse> {
+    async fn close_call(&self, request: Request<CloseCallRequest>) -> Reply<CloseCallResponse> {
         let CloseCallRequest { call, if_unsent } = request.into_inner();
         let (caller, call) = keyed(call.as_ref())?;
         let if_unsent =
@@ -101,7 +99,7 @@ impl BridgeService for Mesh {
         Ok(Response::new(CloseCallResponse { result: Some(self.close(caller, call, if_unsent).await?) }))
     }
 
-    async fn vet_call(&self, request: Request<VetCallRequest>) -> Answer<VetCallResponse> {
+    async fn vet_call(&self, request: Request<VetCallRequest>) -> Reply<VetCallResponse> {
         let (caller, call) = keyed(request.get_ref().call.as_ref())?;
         if ![AGENT_TOOL, SKILL_TOOL].contains(&call.tool.as_str()) {
             return Err(invalid("call.tool", "must be `Agent` or `Skill`"));
@@ -110,14 +108,14 @@ impl BridgeService for Mesh {
         Ok(Response::new(VetCallResponse { outcome: Some(outcome) }))
     }
 
-    async fn run_hooks(&self, request: Request<RunHooksRequest>) -> Answer<RunHooksResponse> {
+    async fn run_hooks(&self, request: Request<RunHooksRequest>) -> Reply<RunHooksResponse> {
         let request = request.get_ref();
         let caller = request.caller.as_ref().ok_or_else(|| invalid("caller", "must be given"))?;
         let answer = hooks::on_event(&self.launcher, &self.catalog.table().project, caller, request).await;
         answer.map(Response::new).ok_or_else(|| invalid("event", "must be an event of a run"))
     }
 
-    async fn get_prompt(&self, request: Request<GetPromptRequest>) -> Answer<GetPromptResponse> {
+    async fn get_prompt(&self, request: Request<GetPromptRequest>) -> Reply<GetPromptResponse> {
         let GetPromptRequest { caller, agent, message } = request.into_inner();
         let caller = caller.ok_or_else(|| invalid("caller", "must be given"))?;
         self.prompt(&caller, &agent, &message).await.map(Response::new)
@@ -133,7 +131,7 @@ fn keyed(call: Option<&Call>) -> Result<(&Caller, &Call), Status> {
 
 #[tonic::async_trait]
 impl ToolService for Bridge {
-    async fn list_tools(&self, request: Request<ListToolsRequest>) -> Answer<ListToolsResponse> {
+    async fn list_tools(&self, request: Request<ListToolsRequest>) -> Reply<ListToolsResponse> {
         let (caller, request) = caller(request)?;
         let table = self.warm_table(&caller).await?;
         let (items, next_page_token) = listing::tools(&table, &caller, &request)?;
@@ -144,12 +142,12 @@ impl ToolService for Bridge {
         Ok(Response::new(ListToolsResponse { items, next_page_token, servers, set_aside: table.set_aside.clone() }))
     }
 
-    async fn list_skills(&self, request: Request<ListSkillsRequest>) -> Answer<ListSkillsResponse> {
+    async fn list_skills(&self, request: Request<ListSkillsRequest>) -> Reply<ListSkillsResponse> {
         let (caller, request) = caller(request)?;
         listing::skills(&*self.warm_table(&caller).await?, &caller, &request).map(Response::new)
     }
 
-    async fn read_result(&self, request: Request<ReadResultRequest>) -> Answer<ReadResultResponse> {
+    async fn read_result(&self, request: Request<ReadResultRequest>) -> Reply<ReadResultResponse> {
         let (caller, request) = caller(request)?;
         let page: u32 = match request.page_token.as_str() {
             "" => 0,
@@ -162,7 +160,7 @@ impl ToolService for Bridge {
         Ok(Response::new(ReadResultResponse { text, next_page_token }))
     }
 
-    async fn list_calls(&self, request: Request<ListCallsRequest>) -> Answer<ListCallsResponse> {
+    async fn list_calls(&self, request: Request<ListCallsRequest>) -> Reply<ListCallsResponse> {
         let (staff, request) = staff(request)?;
         let page = Page::new(request.page_size, &request.page_token)?;
         let after = match (page.after(0)?, page.after(1)?, page.after(2)?) {
@@ -177,7 +175,7 @@ impl ToolService for Bridge {
         Ok(Response::new(ListCallsResponse { items, next_page_token }))
     }
 
-    async fn resolve_call(&self, request: Request<ResolveCallRequest>) -> Answer<ResolveCallResponse> {
+    async fn resolve_call(&self, request: Request<ResolveCallRequest>) -> Reply<ResolveCallResponse> {
         let (staff, request) = staff(request)?;
         if !matches!(request.status(), CallStatus::Ok | CallStatus::Error) {
             return Err(invalid("status", "must be `ok` or `error`"));
@@ -196,26 +194,23 @@ impl ToolService for Bridge {
         Ok(Response::new(ResolveCallResponse { call: Some(call) }))
     }
 
-    async fn list_accounts(&self, request: Request<ListAccountsRequest>) -> Answer<ListAccountsResponse> {
+    async fn list_accounts(&self, request: Request<ListAccountsRequest>) -> Reply<ListAccountsResponse> {
         let items = self.accounts.list(&caller(request)?.0).await?;
         Ok(Response::new(ListAccountsResponse { items, next_page_token: String::new() }))
     }
 
-    async fn begin_connecting(&self, request: Request<BeginConnectingRequest>) -> Answer<BeginConnectingResponse> {
+    async fn begin_connecting(&self, request: Request<BeginConnectingRequest>) -> Reply<BeginConnectingResponse> {
         let (caller, request) = caller(request)?;
         Ok(Response::new(BeginConnectingResponse { url: self.accounts.begin(&caller, &request.server).await? }))
     }
 
-    async fn finish_connecting(&self, request: Request<FinishConnectingRequest>) -> Answer<FinishConnectingResponse> {
+    async fn finish_connecting(&self, request: Request<FinishConnectingRequest>) -> Reply<FinishConnectingResponse> {
         let (caller, grant) = caller(request)?;
         let server = detached(self.accounts.clone().finish(caller, grant)).await?;
         Ok(Response::new(FinishConnectingResponse { server }))
     }
 
-    async fn disconnect_account(
-        &self,
-        request: Request<DisconnectAccountRequest>,
-    ) -> Answer<DisconnectAccountResponse> {
+    async fn disconnect_account(&self, request: Request<DisconnectAccountRequest>) -> Reply<DisconnectAccountResponse> {
         let (caller, request) = caller(request)?;
         self.accounts.disconnect(&caller, &request.server).await?;
         Ok(Response::new(DisconnectAccountResponse {}))

@@ -15,7 +15,7 @@ impl Tasks {
         self.tracker.spawn(self.stopping.clone().run_until_cancelled_owned(work));
     }
 
-    /// Runs `work` to its end. It must watch a [`Self::token`], and clean up when that is cancelled.
+    /// Runs `work` to its end. Stopping waits for it, so it must end soon by itself or watch a [`Self::token`].
     pub fn spawn_with_cleanup(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn(work);
     }

@@ -77,7 +77,8 @@ fn the_tool_list_says_which_agents_and_skills_may_be_called() {
     ] {
         let project = with_head(head);
         let agent = &project.agents["main"];
-        assert_eq!([agent.may_call_agent("x"), agent.may_call_agent("y"), agent.may_use_skill("s")], may, "{head}");
+        let callees = [Callee::Agent("x"), Callee::Agent("y"), Callee::Skill("s")];
+        assert_eq!(callees.map(|callee| agent.may_reach(callee)), may, "{head}");
     }
 }
 

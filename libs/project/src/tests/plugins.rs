@@ -18,8 +18,8 @@ fn a_plugin_adds_its_parts_under_its_name_and_no_rule() {
     let (root, folder) = folder_of(&files);
     let project = Project::load(&folder).unwrap();
 
-    assert_eq!(Vec::from_iter(project.agents.keys()), [GENERAL_AGENT, "trips:guide"]);
-    assert_eq!(project.default_agent().unwrap().name, GENERAL_AGENT);
+    assert_eq!(Vec::from_iter(project.agents.keys()), ["general-purpose", "trips:guide"]);
+    assert_eq!(project.default_agent().unwrap().name, "general-purpose");
     assert_eq!(Vec::from_iter(project.skills.keys()), ["trips:extra", "trips:plan"]);
     let (guide, find) = (project.find_agent("guide").unwrap(), tool("plugin_trips_maps", "find"));
     assert!(guide.may_use(find) && guide.may_use_skill("trips:plan") && !guide.may_use_skill("other:plan"));

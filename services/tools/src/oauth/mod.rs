@@ -25,7 +25,7 @@ pub struct Challenge {
     metadata_url: Option<String>,
 }
 
-/// Its text continues "the account cannot be connected: ", and holds no secret.
+/// Its text is a clause in which "it" is the server, and holds no secret.
 pub enum Error {
     /// The authorization server will not have these credentials, now or later.
     Rejected(String),
