@@ -10,14 +10,19 @@ use std::sync::LazyLock;
 const HIDDEN: &str = "•••";
 const MIN_NAME_CHARS: usize = 3;
 const MIN_ID_DIGITS: usize = 16;
+/// How far on either side of some digits the rest of an id is looked for.
+const ID_REACH_BYTES: usize = 128;
 /// How much a name may grow in another grammatical case.
 const MAX_ENDING_CHARS: usize = 3;
+
+/// Apart from [`FORMS`], where each number in a long word would make the search read on to the word's end for an `@`.
+static EMAILS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+").expect("the pattern is valid"));
 
 /// Dates and decimals come before long numbers, so that they are not taken for phone numbers.
 static FORMS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
-        [\w.+-]+@[\w-]+(?:\.[\w-]+)+
-        | (?<harmless>[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+)
+        (?<harmless>[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+)
         | (?<date>[0-9]{4}[-./年][0-9]{1,2}[-./月][0-9]{1,2} | [0-9]{1,2}[-./][0-9]{1,2}[-./][0-9]{4})
         | (?<worded>(?:[0-9]{1,2}(?:st|nd|rd|th|\.)?\ (?:of\ |de\ )?\p{L}+\.?,?\ (?:de\ )? | \p{L}+\.?\ [0-9]{1,2}(?:st|nd|rd|th)?,\ )[0-9]{4})
         | \+[0-9][0-9\ ().-]{6,}[0-9] | [0-9]{3}\.[0-9]{3}\.[0-9]{4}
@@ -39,14 +44,17 @@ pub struct Mask {
 
 /// A text's words, apart from e-mail addresses, dates and long numbers. Without spaces, each letter counts as a word.
 pub fn tokens(text: &str) -> Vec<Range<usize>> {
-    let mut forms = FORMS.find_iter(text).peekable();
+    let mut searches = [EMAILS.find_iter(text).peekable(), FORMS.find_iter(text).peekable()];
     let mut tokens = Vec::new();
     for span in spans(text) {
-        while forms.next_if(|form| form.end() <= span.start).is_some() {}
+        let is_inside_form = searches.iter_mut().any(|forms| {
+            while forms.next_if(|form| form.end() <= span.start).is_some() {}
+            forms.peek().is_some_and(|form| form.start() <= span.start && span.end <= form.end())
+        });
         if text[span.clone()].starts_with(is_unspaced) {
             let letters = text[span.clone()].char_indices();
             tokens.extend(letters.map(|(at, letter)| span.start + at..span.start + at + letter.len_utf8()));
-        } else if forms.peek().is_none_or(|form| span.start < form.start() || span.end > form.end()) {
+        } else if !is_inside_form {
             tokens.push(span);
         }
     }
@@ -55,9 +63,9 @@ pub fn tokens(text: &str) -> Vec<Range<usize>> {
 
 /// Whether these are digits that a long hexadecimal id, such as `rat_712883365cbad4b3`, happens to have in a row.
 fn is_inside_id(text: &str, form: &Range<usize>) -> bool {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let start = text[..form.start].trim_end_matches(is_part).len();
-    let end = text.len() - text[form.end..].trim_start_matches(is_part).len();
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let start = form.start - text[..form.start].bytes().rev().take(ID_REACH_BYTES).take_while(is_part).count();
+    let end = form.end + text[form.end..].bytes().take(ID_REACH_BYTES).take_while(is_part).count();
     let word = &text[start..end];
     let body =
         word.split_once('_').map(|(_, body)| body).or_else(|| word.strip_prefix(|c: char| c.is_ascii_lowercase()));
@@ -112,7 +120,8 @@ impl Mask {
             FORMS.captures_iter(text).filter(|form| self.is_private_form(form)).map(|form| form.get_match().range());
         let forms = forms.filter(|form| !is_inside_id(text, form));
         let words = tokens(text).into_iter().filter(|token| self.is_private_word(&text[token.clone()]));
-        let mut details = Vec::from_iter(forms.chain(words));
+        let emails = EMAILS.find_iter(text).map(|email| email.range());
+        let mut details = Vec::from_iter(emails.chain(forms).chain(words));
         details.sort_by_key(|detail| detail.start);
         details
     }

@@ -126,3 +126,8 @@ fn digits_in_an_id_are_no_phone_number() {
         mask::Mask::default().text("rat_712883365cbad4b3 s0dc40ee845659827 tel79991234567 card4242424242424242");
     assert_eq!(masked, "rat_712883365cbad4b3 s0dc40ee845659827 tel••• card•••");
 }
+
+#[test]
+fn one_long_word_may_hold_very_many_numbers() {
+    assert!(mask::Mask::default().text(&"123456789x".repeat(10_000)) == "•••x".repeat(10_000));
+}
