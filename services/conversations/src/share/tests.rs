@@ -88,6 +88,7 @@ fn details_are_known_by_their_form_before_any_call() {
         "a.b+c@mail.example.org",
         "+7 (999) 123-45-67",
         "555.123.4567",
+        "06.12.34.56.78",
         "07700 900123",
         "May 3rd, 1990",
         "3/5/1990",
