@@ -43,15 +43,19 @@ pub async fn snapshot(
     }
 }
 
-async fn read(store: &Store, tenant_id: &str, log_id: &str, reading: &mut Reading) -> Result<(), DbError> {
+/// Returns whether there is such a log.
+async fn read(store: &Store, tenant_id: &str, log_id: &str, reading: &mut Reading) -> Result<bool, DbError> {
     let mut log = pin!(store.entries(tenant_id, log_id, 0, Media::Without));
-    let mut is_sub_agent = false;
+    let (mut exists, mut is_sub_agent) = (false, false);
     while let Some((_, entry)) = log.try_next().await? {
+        exists = true;
         match &entry {
             Entry { kind: Some(entry::Kind::Started(started)), .. } => is_sub_agent = started.lineage.is_some(),
             Entry { kind: Some(entry::Kind::Result(result)), .. } if result.child.is_some() => {
                 let child = result.child.as_ref().map_or("", |child| &child.run_id);
-                Box::pin(read(store, tenant_id, child, reading)).await?;
+                if !Box::pin(read(store, tenant_id, child, reading)).await? {
+                    reading.add_sub_agent_without_log(&result.call_id, &entry);
+                }
             }
             _ => {}
         }
@@ -60,7 +64,7 @@ async fn read(store: &Store, tenant_id: &str, log_id: &str, reading: &mut Readin
             reading.add_message(&entry);
         }
     }
-    Ok(())
+    Ok(exists)
 }
 
 fn compose(reading: Reading, title: &str, artifact: Option<Artifact>) -> Snapshot {

@@ -30,6 +30,8 @@ pub struct Reading {
     mask: Mask,
     /// The input of each read-only call that has no result yet, and `None` for any other, by run and call.
     open_calls: HashMap<(String, String), Option<String>>,
+    /// The input of each call of a sub-agent that a fork has copied, by call.
+    copied_briefs: HashMap<String, String>,
     /// What read-only tools brought up by themselves before anything was changed, such as currencies and offers' ids.
     brought_up: HashSet<String>,
     /// What read-only tools were asked about, such as places.
@@ -87,8 +89,10 @@ impl Reading {
 
     pub fn add_calls(&mut self, entry: &Entry) {
         match &entry.kind {
-            // The orchestrator's own tools send nothing anywhere.
             Some(entry::Kind::Turn(turn)) => {
+                let briefs = turn.calls().filter(|call| call.tool == "Agent" && entry.run_id.is_empty());
+                self.copied_briefs.extend(briefs.map(|call| (call.call_id.clone(), call.input.clone())));
+                // The orchestrator's own tools send nothing anywhere.
                 for call in turn.calls().filter(|call| call.tool.starts_with("mcp__")) {
                     let is_read_only = self.add_call(&call.tool, &call.input, entry);
                     let key = (entry.run_id.clone(), call.call_id.clone());
@@ -115,6 +119,14 @@ impl Reading {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// A fork outlives the logs of its original's sub-agents. Such a one counts as a call that is not read-only.
+    pub fn add_sub_agent_without_log(&mut self, call_id: &str, entry: &Entry) {
+        if let Some(brief) = self.copied_briefs.remove(call_id) {
+            self.add_input(&brief, entry);
+            self.open_calls.insert((entry.run_id.clone(), call_id.to_owned()), None);
         }
     }
 

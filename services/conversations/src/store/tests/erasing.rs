@@ -66,3 +66,28 @@ async fn erased_text_leaves_a_busy_sqlite_file() {
     sweep(&store).await;
     assert_eq!(found(), 0);
 }
+
+#[tokio::test]
+async fn a_fork_does_not_share_what_went_to_a_sub_agent_whose_log_is_gone() {
+    on_both_databases(&SCHEMA, async |db| {
+        let store = Store::new(db);
+        let run = open(&store, opening("It is for Mia Lee", None)).await;
+        let input = r#"{"prompt": "Mia Lee"}"#.to_owned();
+        let call = CallRequest { call_id: "call".into(), tool: "Agent".into(), input, ..Default::default() };
+        let turn = Turn { blocks: vec![Block { kind: Some(block::Kind::Call(call)) }], ..Default::default() };
+        let child = Some(ChildRun { run_id: format!("{}.call", run.id), ..Default::default() });
+        let result = ToolResult { call_id: "call".into(), child, ..Default::default() };
+        for (kind, position) in [entry::Kind::Turn(turn), entry::Kind::Result(result), completed()].into_iter().zip(1..)
+        {
+            store.append(addition(&run, 1, position, kind)).await.unwrap();
+        }
+        say(&store, Some(&run.conversation_id), "Weather?").await;
+        let fork = store.fork(&ann(), &run.conversation_id, 6, "conv_fork").await.unwrap();
+        store.erase_conversation(&ann(), &run.conversation_id).await.unwrap();
+        sweep(&store).await;
+
+        let shared = crate::share::snapshot(&store, "acme", fork, None, Vec::new()).await.unwrap();
+        assert_eq!(Vec::from_iter(shared.messages.iter().map(|it| it.text.as_str())), ["Weather?"]);
+    })
+    .await;
+}
