@@ -43,11 +43,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(base_url: &str, api_key: &str, event_name: &str) -> Result<Self, reqwest::Error> {
+        // A secret that was read from a file often ends in a newline.
+        let api_key = api_key.trim();
         let http = http_client::builder().timeout(TIMEOUT).build()?;
         let url = format!("{}/v1/billing/meter_events", base_url.trim_end_matches('/'));
         // Finds a bad address or key at start.
         http.post(&url).bearer_auth(api_key).build()?;
-        Ok(Self { http, url, api_key: api_key.trim().to_owned(), event_name: event_name.to_owned() })
+        Ok(Self { http, url, api_key: api_key.to_owned(), event_name: event_name.to_owned() })
     }
 
     /// The identifier is the guard against repeats. An `Idempotency-Key` would only replay a failure.

@@ -8,7 +8,8 @@ use caravan_sim::{MeterFault, StripeMeter};
 /// One unit is ten output tokens.
 fn exporter(db: &Db, stripe: &StripeMeter) -> Exporter {
     let settings = format!("stripe = {{ event_name = '{}', unit_usd = 0.0001 }}", StripeMeter::EVENT_NAME);
-    let variables = [("CARAVAN_STRIPE_API_KEY", StripeMeter::KEY), ("CARAVAN_STRIPE_BASE_URL", stripe.url())];
+    let key_from_a_file = format!("{}\n", StripeMeter::KEY);
+    let variables = [("CARAVAN_STRIPE_API_KEY", key_from_a_file.as_str()), ("CARAVAN_STRIPE_BASE_URL", stripe.url())];
     let environment = Environment::default().with(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
     Exporter::of(db.clone(), &toml::from_str(&settings).unwrap(), &environment).unwrap().unwrap()
 }
