@@ -66,10 +66,10 @@ async fn hold_runs(location: &Location) -> Result<()> {
 async fn settle(location: &Location) -> Result<(Vec<(String, i64)>, usize)> {
     let project = caravan_project::Current::new(ProjectSource::find(None)?.load()?);
     let [conversations, billing, _] = migrated(location).await?;
-    Ok((
-        caravan_conversations::held_runs(&conversations).await?,
-        caravan_billing::settle_open_holds(billing, project).await?,
-    ))
+    let holds = caravan_billing::settle_open_holds(billing.clone(), project).await?;
+    // After the estimates, since those attempts may have been exported at their real cost.
+    caravan_billing::doubt_unexported_usage(&billing).await?;
+    Ok((caravan_conversations::held_runs(&conversations).await?, holds))
 }
 
 /// For its owner only.

@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 pub use meter::restore::settle_open_holds;
 pub use oidc::SetupError;
+pub use stripe::outbox::doubt_unexported_usage;
 pub use stripe::{ExportError, export_to_stripe};
 
 pub static SCHEMA: Schema = Schema {

@@ -2,6 +2,7 @@
 //! identifier through every try.
 
 use super::client::Delivery;
+use crate::accounts::TENANT_ACCOUNT;
 use crate::ledger::cursor;
 use caravan_chassis::db::{Db, DbError, Row, Rows, Sql, Transaction};
 use caravan_chassis::ids::new_id;
@@ -12,12 +13,24 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const READER: &str = "stripe";
+/// Not a reader: its position is the last entry that came from a backup.
+const RESTORED: &str = "restored";
 /// How long a claimed event is left to its sender.
 const LEASE_MS: i64 = 60_000;
 /// Stripe knows an identifier for 24 hours.
 const REPEATABLE_MS: i64 = 23 * 60 * 60 * 1000;
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 const MAX_DELAY: Duration = Duration::from_secs(10 * 60);
+
+/// For a restored database. What it has yet to export may have been exported after the backup was made: an event under
+/// its own identifier, and an entry under one that is lost.
+pub async fn doubt_unexported_usage(db: &Db) -> Result<(), DbError> {
+    let events = "UPDATE meter_events SET in_doubt_since = coalesce(in_doubt_since, used_at) WHERE due_at IS NOT NULL";
+    db.execute(Sql::new(events)).await?;
+    let entries = Sql::new("INSERT INTO ledger_cursors SELECT tenant_id, ?, entries FROM accounts WHERE user_name = ?")
+        .push("ON CONFLICT (tenant_id, reader) DO UPDATE SET position = excluded.position");
+    db.execute(entries.bind(RESTORED).bind(TENANT_ACCOUNT)).await.map(drop)
+}
 
 pub(super) async fn collect(db: &Db, unit_nanos: i64) -> Result<(), DbError> {
     for row in db.fetch(cursor::behind(READER)).await? {
@@ -35,14 +48,20 @@ pub(super) async fn collect(db: &Db, unit_nanos: i64) -> Result<(), DbError> {
 
 /// An event for each customer and hour, so that a backlog still lands in the right billing period.
 async fn add_events(tx: &mut Transaction, tenant_id: &str, entries: Sql, unit_nanos: i64) -> Result<(), DbError> {
+    let restored = Sql::new("SELECT position FROM ledger_cursors WHERE tenant_id = ? AND reader = ?");
+    let restored = tx.fetch_first(restored.bind(tenant_id).bind(RESTORED)).await?;
+    let last_restored: i64 = restored.map_or(Ok(0), |row| row.get("position"))?;
     let sql = Sql::new(
         "SELECT fresh.*, coalesce((SELECT amount FROM meter_remainders AS left_over \
          WHERE tenant_id = ? AND left_over.customer_id = fresh.customer_id), 0) AS remainder FROM ( \
-         SELECT customer_id, max(created_at) AS used_at, CAST(sum(amount) AS BIGINT) AS amount FROM ledger WHERE",
+         SELECT customer_id, min(number) AS first_entry, max(created_at) AS used_at, \
+         CAST(sum(amount) AS BIGINT) AS amount FROM ledger WHERE",
     )
     .bind(tenant_id)
     .append(entries)
-    .push("AND customer_id IS NOT NULL GROUP BY customer_id, created_at / 3600000) AS fresh ORDER BY used_at");
+    .push("AND customer_id IS NOT NULL GROUP BY customer_id, created_at / 3600000, number <= ?)")
+    .bind(last_restored)
+    .push("AS fresh ORDER BY used_at");
 
     let (mut remainders, mut events) = (BTreeMap::<String, i64>::new(), Vec::new());
     for row in tx.fetch(sql).await? {
@@ -52,15 +71,19 @@ async fn add_events(tx: &mut Transaction, tenant_id: &str, entries: Sql, unit_na
         let units = *unsent / unit_nanos;
         if units > 0 {
             *unsent -= units * unit_nanos;
-            events.push((new_id("usage"), customer_id, units, row.get::<i64>("used_at")?));
+            // Stripe could never notice this repeat, so it is past repeating from the start.
+            let in_doubt_since = (row.get::<i64>("first_entry")? <= last_restored).then_some(0_i64);
+            events.push((new_id("usage"), customer_id, units, row.get::<i64>("used_at")?, in_doubt_since));
         }
     }
     let events = Rows::of(&events)
         .text("id", |event| &event.0)
         .text("customer_id", |event| &event.1)
         .int("units", |event| event.2)
-        .int("used_at", |event| event.3);
-    let events = Sql::new("INSERT INTO meter_events (id, customer_id, units, used_at, tenant_id, state, due_at)")
+        .int("used_at", |event| event.3)
+        .int("in_doubt_since", |event| event.4);
+    let events = Sql::new("INSERT INTO meter_events")
+        .push("(id, customer_id, units, used_at, in_doubt_since, tenant_id, state, due_at)")
         .push("SELECT batch.*, ?, ?, {now} FROM ?")
         .bind(tenant_id)
         .bind(State::Pending as i64)

@@ -96,3 +96,25 @@ async fn only_an_event_that_is_refused_or_a_day_in_doubt_waits_for_a_person() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn usage_that_stripe_may_have_had_since_a_backup_waits_for_a_person() {
+    on_both_databases(&SCHEMA, async |db| {
+        let (tenant, stripe) = (Tenant::new(&db, None).await, StripeMeter::start().await.unwrap());
+        let exporter = exporter(&db, &stripe);
+        bill_to(&tenant, "", "cus_acme").await;
+        tenant.spend("ann", 50).await.unwrap();
+        stripe.fail([MeterFault::Refuse(429)]);
+        exporter.export().await.unwrap();
+        db.execute(Sql::new("UPDATE meter_events SET used_at = used_at - ?").bind(DAY_MS)).await.unwrap();
+        tenant.spend("ann", 70).await.unwrap();
+
+        outbox::doubt_unexported_usage(&db).await.unwrap();
+        tenant.spend("ann", 30).await.unwrap();
+        let_hours_pass(&db, 1).await;
+        exporter.export().await.unwrap();
+        assert_eq!(stripe.total("cus_acme"), 3);
+        assert_eq!(events(&db, MeterEventState::Unknown).await.iter().map(|event| event.value).sum::<i64>(), 12);
+    })
+    .await;
+}
