@@ -9,7 +9,7 @@ use caravan_proto::common::{Caller, Role};
 use caravan_proto::timestamp;
 
 const LINK_LIFE_MS: i64 = 15 * 60_000;
-/// A link is good for nothing but becoming a session or a door's row, and the hash of such a row is of no secret.
+/// What authenticates a request. A link must be redeemed first, and a door's row is the hash of a name, not of a secret.
 const WORKS: &str = "kind IN ('key', 'session') AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > {now})";
 
 pub async fn create_key(

@@ -36,6 +36,7 @@ impl Users {
 
     /// The tenant that somebody joined by signing up.
     pub async fn tenant_joined_by(&self, name: &str) -> Result<Option<String>, DbError> {
+        // `Origin::SignUp` is spelt out, so that the partial index can be used.
         let sql = Sql::new("SELECT tenant_id FROM users WHERE user_name = ? AND origin = 4").bind(name);
         self.db.fetch_first(sql).await?.map(|row| row.get("tenant_id")).transpose()
     }

@@ -1,4 +1,4 @@
-//! Shares. A slug is all that a reader needs, so it is the one key that does not begin with a tenant.
+//! Shares. A slug is all that a reader needs, so the key does not begin with a tenant.
 
 use super::Store;
 use crate::error::StoreError;
