@@ -32,6 +32,8 @@ CREATE TABLE tool_calls (
 );
 CREATE INDEX tool_calls_by_time ON tool_calls (tenant_id, created_at, run_id, call_id);
 CREATE INDEX tool_calls_by_status ON tool_calls (tenant_id, status, created_at, run_id, call_id);
+CREATE INDEX tool_calls_by_user ON tool_calls (user_name, tenant_id, created_at, run_id, call_id);
+CREATE INDEX tool_calls_by_tool ON tool_calls (tool, tenant_id, created_at, run_id, call_id);
 CREATE INDEX tool_calls_by_conversation ON tool_calls (tenant_id, conversation_id, tool, was_unknown);
 CREATE INDEX tool_calls_in_flight ON tool_calls (claim) WHERE status IS NULL;
 

@@ -46,14 +46,19 @@ pub async fn snapshot(
 /// Returns whether there is such a log.
 async fn read(store: &Store, tenant_id: &str, log_id: &str, reading: &mut Reading) -> Result<bool, DbError> {
     let mut log = pin!(store.entries(tenant_id, log_id, 0, Media::Without));
-    let (mut exists, mut is_sub_agent) = (false, false);
+    let (mut exists, mut is_sub_agent, mut open_calls) = (false, false, Vec::new());
     while let Some((_, entry)) = log.try_next().await? {
         exists = true;
         match &entry {
             Entry { kind: Some(entry::Kind::Started(started)), .. } => is_sub_agent = started.lineage.is_some(),
-            Entry { kind: Some(entry::Kind::Result(result)), .. } if result.child.is_some() => {
-                let child = result.child.as_ref().map_or("", |child| &child.run_id);
-                if !Box::pin(read(store, tenant_id, child, reading)).await? {
+            Entry { kind: Some(entry::Kind::Turn(turn)), run_id, .. } => {
+                open_calls = turn.calls().map(|call| (run_id.clone(), call.call_id.clone())).collect();
+            }
+            Entry { kind: Some(entry::Kind::Result(result)), .. } => {
+                open_calls.retain(|(_, call_id)| *call_id != result.call_id);
+                if let Some(child) = &result.child
+                    && !Box::pin(read(store, tenant_id, &child.run_id, reading)).await?
+                {
                     reading.add_sub_agent_without_log(&result.call_id, &entry);
                 }
             }
@@ -63,6 +68,10 @@ async fn read(store: &Store, tenant_id: &str, log_id: &str, reading: &mut Readin
         if !is_sub_agent {
             reading.add_message(&entry);
         }
+    }
+    // A sub-agent that is still at work has no result yet to name its log.
+    for (run_id, call_id) in open_calls {
+        Box::pin(read(store, tenant_id, &format!("{run_id}.{call_id}"), reading)).await?;
     }
     Ok(exists)
 }

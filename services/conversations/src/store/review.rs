@@ -41,8 +41,7 @@ impl Store {
             .bind(tenant_id)
             .push_some("AND id > ?", after)
             .push("ORDER BY id LIMIT ?");
-        let rows = self.db.fetch(sql.bind(limit)).await?;
-        rows.iter().map(|row| Ok(stored_run(row)?.run.unwrap_or_default())).collect()
+        self.fetch_runs(sql.bind(limit)).await
     }
 
     pub async fn review(&self, tenant_id: &str, run_id: &str, releases: bool) -> Result<Run, StoreError> {

@@ -138,7 +138,7 @@ impl Store {
         .await
     }
 
-    async fn fetch_runs(&self, sql: Sql) -> Result<Vec<Run>, DbError> {
+    pub(super) async fn fetch_runs(&self, sql: Sql) -> Result<Vec<Run>, DbError> {
         self.db.fetch(sql).await?.iter().map(|row| Ok(stored_run(row)?.run.unwrap_or_default())).collect()
     }
 }
