@@ -199,13 +199,14 @@ async fn a_share_made_while_a_child_works_hides_what_the_child_has_sent() {
     let world = World::sqlite().await;
     add_agent(&world, "clerk", "");
     let caravan = world.up().await;
+    let first = caravan.ask("Hello").await;
     script(&world, |agent| match agent {
         "" => call("Agent", task("clerk")),
         _ => call("book", json!({"hold": true, "name": "Mia Lee"})),
     });
-    let run = caravan.start("Book it for Mia Lee").await;
+    let run = caravan.start(first.then("Book it for Mia Lee")).await;
     world.mcp.until_called(1).await;
     let share = caravan.post(&format!("/v1/conversations/{}/shares", run.conversation_id()), json!({})).await.ok();
-    let shared = caravan.get(&format!("/v1/shares/{}", text(&share["slug"]))).await.ok();
-    assert!(!shared.to_string().contains("Mia"), "{shared}");
+    let shared = caravan.get(&format!("/v1/shares/{}", text(&share["slug"]))).await.ok().to_string();
+    assert!(shared.contains("Hello") && !shared.contains("Mia"), "{shared}");
 }
