@@ -29,7 +29,7 @@ pub async fn measure(bench: Bench) {
             "io.modelcontextprotocol/protocolVersion": MCP_VERSION,
             "io.modelcontextprotocol/clientCapabilities": {},
         });
-        let params = json!({"name": "claude", "arguments": {"prompt": input}, "_meta": meta});
+        let params = json!({"name": "claude", "arguments": {"message": input}, "_meta": meta});
         let bodies: [(_, _, &dyn Fn() -> Value); 4] = [
             ("HTTP", "/v1/runs", &|| json!({"input": input})),
             ("OpenAI", "/v1/chat/completions", &|| json!({"model": "claude", "stream": true, "messages": [message]})),
