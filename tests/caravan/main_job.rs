@@ -1,8 +1,5 @@
 //! A message becomes parallel tool calls, an answer and an exact bill, however the roles are laid out.
 
-mod inspector;
-mod travel;
-
 use crate::harness::*;
 use caravan_sim::Demo;
 

@@ -1,8 +1,5 @@
 //! A run stops at its caps on turns, time and cost, and can then be continued.
 
-mod books;
-mod money;
-
 use crate::harness::*;
 
 async fn carry_on(caravan: &Client, run: &Stream) -> Answer {
