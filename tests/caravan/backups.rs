@@ -2,6 +2,8 @@
 
 use crate::harness::*;
 use caravan_chassis::db::testing::new_postgres_database;
+use caravan_proto::conversations::chat_service_client::ChatServiceClient;
+use caravan_proto::conversations::{AddChatWorkRequest, ChatWork, TakeChatWorkRequest};
 use std::fs;
 
 /// With the client programs of the server that the tests use.
@@ -49,6 +51,10 @@ async fn nothing_is_booked_twice(mut world: World) {
     streaming.until("text").await;
     let queued = caravan.start(streaming.then("And then")).await;
     let transcript = caravan.messages(&finished).await;
+    let (mesh, door) = (Client::new(&caravan.url, &world.env["CARAVAN_MESH_KEY"]), "a messenger".to_owned());
+    let work = vec![ChatWork { id: "1".into(), chat_id: "1".into(), state: b"Pay C".into(), ..Default::default() }];
+    let unread = mesh.signed(AddChatWorkRequest { door: door.clone(), work });
+    ChatServiceClient::new(caravan.channel().await).add_chat_work(unread).await.unwrap();
     succeed(&world, &["backup", "nightly"]).await;
 
     // The backup knows nothing of this.
@@ -61,6 +67,9 @@ async fn nothing_is_booked_twice(mut world: World) {
 
     let (caravan, asked) = (world.up().await, world.model.requests().len());
     assert_eq!(caravan.messages(&finished).await, transcript);
+    let take = mesh.signed(TakeChatWorkRequest { door, holder: "a gateway".into(), again: true });
+    let taken = ChatServiceClient::new(caravan.channel().await).take_chat_work(take).await.unwrap().into_inner();
+    assert!(taken.is_holder && taken.work.is_empty(), "{taken:?}");
     assert_eq!(caravan.get("/v1/billing/balance").await.ok()["held_usd"], "0.00");
     assert_eq!(caravan.decide(&paid_later, true).await.problem(), (409, "held_for_review"));
     let held = [&paid_later, &never_paid, &streaming, &queued].map(Stream::run_id);

@@ -10,10 +10,12 @@ use caravan_chassis::db::{Db, DbError, Sql, Transaction};
 use caravan_proto::conversations::Run;
 
 /// What a restore runs, in one transaction. The leap in the epoch passes any that billing, or a surviving owner, has seen.
-pub const HOLD_RUNS: [&str; 2] = [
+pub const HOLD_RUNS: [&str; 3] = [
     "UPDATE runs SET is_held = 1, status = CASE status WHEN 'queued' THEN 'queued' ELSE 'waiting' END, owner = NULL, \
      wake_at = NULL, lost_owners = 0, epoch = epoch + 1000 WHERE status IN ('queued', 'running', 'waiting')",
     "DELETE FROM leases",
+    // A chat's message may have been acted on since, by a run that the backup lacks.
+    "UPDATE chat_work SET stage = 'done', body = NULL WHERE stage <> 'done'",
 ];
 
 /// The next owner parks the run again if it still waits for a person.
