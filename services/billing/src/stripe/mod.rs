@@ -35,6 +35,7 @@ pub struct Exporter {
 
 /// Starts exporting, if the project has a meter, for as long as the process runs.
 pub fn export_to_stripe(db: Db, settings: &Settings, environment: &Environment) -> Result<(), ExportError> {
+    LazyLock::force(&FAILURES);
     if let Some(exporter) = Exporter::of(db, settings, environment)? {
         tokio::spawn(exporter.run());
     }
@@ -46,7 +47,6 @@ impl Exporter {
         let Some(meter) = &settings.stripe else { return Ok(None) };
         let base_url = environment.get(BASE_URL).unwrap_or("https://api.stripe.com");
         let client = Client::new(base_url, environment.get(API_KEY).ok_or(ExportError::NoKey)?, &meter.event_name)?;
-        LazyLock::force(&FAILURES);
         let interval = Duration::from_secs(meter.interval_seconds.get().into());
         Ok(Some(Self { db, client, unit_nanos: meter.unit_usd.nanos, interval }))
     }
