@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Kind;
 use super::library::{Found, Hit, Library};
 use super::passages::excerpt;
-use crate::kit::{Call, Limit, Tool, ToolError, looks_up, size};
+use crate::kit::{Call, Limit, Tool, ToolError, blocking, looks_up, size};
 
 const HEADING_TOKENS_MAX: usize = 30;
 const PAGE_TOKENS_MAX: usize = 6000;
@@ -69,7 +69,8 @@ impl Results {
         only: Option<Kind>,
         limit: usize,
     ) -> Result<Self, ToolError> {
-        let found = blocking(library, move |library| library.search(&query, only, limit)).await?;
+        let library = library.clone();
+        let found = blocking(move || library.search(&query, only, limit)).await?;
         let cite = |tokens| found.hits.iter().map(|hit| Citation::new(hit, tokens)).collect();
         // Every passage is shortened before any is dropped.
         let mut results = Self { results: cite(0), note: note(&found) };
@@ -153,7 +154,8 @@ impl Tool for ReadDoc {
 
     async fn run(&self, input: ReadInput, _: &Call) -> Result<Page, ToolError> {
         let wanted = input.path.trim_start_matches("./").to_owned();
-        let document = blocking(&self.0, move |library| library.read(&wanted)).await?;
+        let library = self.0.clone();
+        let document = blocking(move || library.read(&wanted)).await?;
         let unknown = || ToolError::new("No document has this path. Use a `path` that search_docs returned.");
         Page::of(input, document.ok_or_else(unknown)?)
     }
@@ -179,13 +181,4 @@ impl Page {
         let note = whole_lines.is_none().then_some("This line is too long, and was cut. Search to see the rest of it.");
         Ok(Self { path, start_line, end_line, next_line: (end_line < lines.len()).then_some(end_line + 1), text, note })
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    library: &Arc<Library>,
-    work: impl FnOnce(&Library) -> T + Send + 'static,
-) -> Result<T, ToolError> {
-    let library = library.clone();
-    let outcome = tokio::task::spawn_blocking(move || work(&library)).await;
-    outcome.map_err(|_| ToolError::new("The documents' index failed. Tell the user that it is unavailable."))
 }

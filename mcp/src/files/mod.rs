@@ -18,7 +18,7 @@ pub(crate) use self::root::{Root, SKIPPED_FOLDERS};
 use self::shelf::{CloseItem, ListItems, Shelf};
 use crate::ServeError;
 use crate::docs::{Folder, Kind, Library, Page, ReadInput, Results, read_text};
-use crate::kit::{Call, Limit, Server, Settings, Tool, ToolError, looks_up};
+use crate::kit::{Call, Limit, Server, Settings, Tool, ToolError, blocking, looks_up};
 
 pub(crate) fn server(settings: &Settings) -> Result<Server, ServeError> {
     let root = Root::of(settings)?;
@@ -48,7 +48,7 @@ impl Tool for Read {
             let text = root.open(&input.path).and_then(|real| read_text(&real));
             Page::of(input, text)
         })
-        .await
+        .await?
     }
 }
 
@@ -83,10 +83,4 @@ impl Tool for Search {
     async fn run(&self, SearchInput { query, only, limit }: SearchInput, _: &Call) -> Result<Results, ToolError> {
         Results::find(&self.0, query, only, limit.0).await
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
-) -> Result<T, ToolError> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| ToolError::new("The tool failed. Tell the user."))?
 }

@@ -9,11 +9,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Root;
 use super::backlog::{Backlog, Item, comparable};
 use super::closing::Edits;
-use super::{Root, blocking};
 use crate::docs::read_exactly;
-use crate::kit::{Call, Limit, Settings, Tool, ToolError, changes, looks_up, size};
+use crate::kit::{Call, Limit, Settings, Tool, ToolError, blocking, changes, looks_up, size};
 
 const USUAL_PATHS: [&str; 4] = ["BACKLOG.md", "backlog.md", "docs/BACKLOG.md", "docs/backlog.md"];
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -178,7 +178,7 @@ impl Tool for ListItems {
 
     async fn run(&self, ListInput { start_line, limit }: ListInput, _: &Call) -> Result<Value, ToolError> {
         let shelf = self.0.clone();
-        blocking(move || shelf.list(start_line.unwrap_or(1), limit.0)).await
+        blocking(move || shelf.list(start_line.unwrap_or(1), limit.0)).await?
     }
 }
 
@@ -205,6 +205,6 @@ impl Tool for CloseItem {
 
     async fn run(&self, CloseInput { id }: CloseInput, _: &Call) -> Result<Value, ToolError> {
         let shelf = self.0.clone();
-        blocking(move || shelf.close(&id)).await
+        blocking(move || shelf.close(&id)).await?
     }
 }

@@ -16,7 +16,7 @@ pub use self::patch::ChangedFile;
 pub use self::repository::{GitError, Repository};
 use crate::ServeError;
 use crate::files::Root;
-use crate::kit::{Call, Server, Settings, Tool, ToolError, looks_up, size};
+use crate::kit::{Call, Server, Settings, Tool, ToolError, blocking, looks_up, size};
 
 const FILES_MAX: usize = 200;
 const DIFF_TOKENS_MAX: usize = 16_000;
@@ -43,8 +43,7 @@ impl Work {
     async fn ask(&self, question: fn(&Self) -> Result<Value, GitError>) -> Result<Value, ToolError> {
         let work = self.clone();
         let failure = |cause| ToolError::new(format!("The repository cannot be read: {cause}. Tell the user."));
-        let answer = tokio::task::spawn_blocking(move || question(&work)).await;
-        answer.map_err(|error| failure(error.to_string()))?.map_err(|error| failure(error_chain(&error)))
+        blocking(move || question(&work)).await?.map_err(|error| failure(error_chain(&error)))
     }
 
     /// `None` before the first commit.

@@ -28,4 +28,4 @@ pub(crate) use provider::{Failure, Provider, Refusal};
 pub(crate) use schema::Limit;
 pub(crate) use server::{Server, without_nulls};
 pub(crate) use settings::{Secret, Settings};
-pub(crate) use tool::{Call, Tool, ToolError, changes, looks_up};
+pub(crate) use tool::{Call, Tool, ToolError, blocking, changes, looks_up};

@@ -101,3 +101,8 @@ impl ToolError {
         if condition { Ok(()) } else { Err(Self::new(message)) }
     }
 }
+
+/// Does `work` off the async threads, as for reading files.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, ToolError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| ToolError::new("The tool failed. Tell the user."))
+}

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::export::{Format, Ticket, plain_id};
 use super::notes::Notes;
 use crate::ServeError;
-use crate::kit::{Business, Call, Settings, Sight, ToolError};
+use crate::kit::{Business, Call, Settings, Sight, ToolError, blocking};
 
 const PATH: &str = "TICKETS_PATH";
 const NOTES_PATH: &str = "TICKETS_NOTES_PATH";
@@ -54,7 +54,7 @@ impl Desk {
         work: impl FnOnce(View) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, ToolError> {
         let (desk, caller) = (self.clone(), self.business.sight(call)?);
-        let visit = tokio::task::spawn_blocking(move || {
+        let visit = blocking(move || {
             let tickets = desk.tickets().map_err(|fault| {
                 // The fault may quote anybody's ticket.
                 let cause = if caller.is_staff { format!(": {fault}") } else { String::new() };
@@ -62,7 +62,7 @@ impl Desk {
             })?;
             work(View { caller, notes: &desk.notes, tickets: &tickets })
         });
-        visit.await.map_err(|_| ToolError::new("The server failed. Tell the user that tickets are unavailable."))?
+        visit.await?
     }
 
     fn tickets(&self) -> Loaded {
