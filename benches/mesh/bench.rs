@@ -26,7 +26,12 @@ pub struct Script {
 impl Script {
     /// The result is 2 KB, and the answer 200 words.
     pub fn standard() -> Self {
-        Self { tool: "look", input: json!({"say": "a result ", "times": 228}), words: 200, pace: Duration::ZERO }
+        Self {
+            tool: "mcp__shop__look",
+            input: json!({"say": "a result ", "times": 228}),
+            words: 200,
+            pace: Duration::ZERO,
+        }
     }
 
     pub fn reply_to(&self, request: &caravan_sim::Request) -> Reply {

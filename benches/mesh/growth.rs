@@ -15,9 +15,9 @@ pub async fn measure() {
     standard("The standard run", &bench).await;
     long_conversation(&bench).await;
     large_result(&bench).await;
-    many_readers(&bench).await;
     many_tenants(&bench).await;
     many_approvals(&bench).await;
+    many_readers(&bench).await;
     drop(bench);
     standard("500 tools", &Bench::start(Storage::Postgres, |world| world.mcp.add_tools(496)).await).await;
     stdio_server().await;
@@ -56,7 +56,6 @@ async fn many_readers(bench: &Bench) {
         };
         bench.time(&format!("A word each 5 ms, readers: {readers}"), read_together).await;
     }
-    bench.play(Script::standard());
 }
 
 /// Each run is its tenant's first, so that no cache helps.

@@ -45,7 +45,8 @@ pub async fn check(args: CheckArgs) -> Result<ExitCode> {
     let of = |level| problems.iter().filter(move |problem| problem.level == level).map(Problem::to_string).collect();
     let [errors, mut degraded, ignored]: [Vec<_>; 3] = [Level::Error, Level::Degraded, Level::Ignored].map(of);
     // Not an error: a project is often checked where its keys are not.
-    degraded.extend(caravan_orchestrator::vet(&project, &environment, false).err().map(|error| error.to_string()));
+    let refusal = caravan_orchestrator::vet(&project, &environment, false).err();
+    degraded.extend(refusal.map(|error| format!("`caravan up` would not start here, since {error}")));
     let unasked = match (unasked(&project, &servers), may_connect || project.servers.is_empty()) {
         (_, false) => vec!["not known: the servers were not asked for their tools".to_owned()],
         (tools, _) if tools.is_empty() && servers.iter().any(|it| it.error.is_some()) => {
