@@ -27,6 +27,9 @@ pub struct Searcher {
     pub user: String,
 }
 
+/// A matching document's tenant, user, conversation and time.
+type Hit = (String, String, String, i64);
+
 /// A conversation as it was when its indexing began.
 struct Stale {
     id: String,
@@ -151,17 +154,22 @@ impl Store {
             return Ok(Vec::new());
         }
         let (mark, before) = (searcher.mark(), before.unwrap_or((i64::MAX, String::new())));
-        let matches = || self.matching(&mark, wanted).push("LIMIT ?").bind(MAX_SORTED);
-        let count =
-            self.db.fetch_first(Sql::new("SELECT count(*) AS hits FROM (SELECT 1").append(matches()).push(") AS hit"));
-        let is_rare = count.await?.map_or(Ok(0), |row| row.get::<i64>("hits"))? < MAX_SORTED;
+        let select = Sql::new("SELECT tenant_id, user_name, conversation_id, updated_at");
+        let read = |row: &Row| {
+            Ok((row.get("tenant_id")?, row.get("user_name")?, row.get("conversation_id")?, row.get("updated_at")?))
+        };
+        let hits =
+            self.matches(select, &mark, wanted).await?.iter().map(read).collect::<Result<Vec<Hit>, DbError>>()?;
 
         let sql =
             Sql::new("SELECT").push(COLUMNS).push("FROM (SELECT DISTINCT conversation_id AS hit, updated_at AS at");
-        let sql = if is_rare {
-            sql.push("FROM (SELECT tenant_id, user_name, conversation_id, updated_at")
-                .append(matches())
-                .push(") AS few WHERE")
+        let sql = if (hits.len() as i64) < MAX_SORTED {
+            let few = Rows::of(&hits)
+                .text("tenant_id", |hit| &hit.0)
+                .text("user_name", |hit| &hit.1)
+                .text("conversation_id", |hit| &hit.2)
+                .int("updated_at", |hit| hit.3);
+            sql.push("FROM ? WHERE").bind_rows(few.build())
         } else {
             wanted.iter().fold(sql.push("FROM search_documents WHERE"), |sql, Wanted { term, is_prefix }| {
                 sql.push("terms LIKE ? AND").bind(format!("% {mark}{term}{}%", if *is_prefix { "" } else { " " }))
@@ -178,7 +186,7 @@ impl Store {
     }
 
     /// The documents that have all the terms, by each database's own index. Terms are letters and digits, so need no escaping.
-    fn matching(&self, mark: &str, wanted: &[Wanted]) -> Sql {
+    pub(super) async fn matches(&self, select: Sql, mark: &str, wanted: &[Wanted]) -> Result<Vec<Row>, DbError> {
         let (from, quote, any_ending, and) = match self.db.is_sqlite() {
             true => (
                 "FROM search_by_term(?) CROSS JOIN search_documents WHERE number = search_by_term.rowid",
@@ -190,6 +198,16 @@ impl Store {
         };
         let spell =
             |it: &Wanted| format!("{quote}{mark}{}{quote}{}", it.term, if it.is_prefix { any_ending } else { "" });
-        Sql::new(from).bind(Vec::from_iter(wanted.iter().map(spell)).join(and))
+        let terms = Vec::from_iter(wanted.iter().map(spell)).join(and);
+        let sql = select.push(from).bind(terms).push("LIMIT ?").bind(MAX_SORTED);
+        if self.db.is_sqlite() {
+            return self.db.fetch(sql).await;
+        }
+        // A GIN index is read only by a bitmap scan, which our sessions turn off. Any other plan reads every document.
+        let mut tx = self.db.begin().await?;
+        let by_gin = "SELECT set_config('enable_bitmapscan', 'on', true), set_config('enable_indexscan', 'off', true)";
+        tx.fetch(Sql::new(by_gin)).await?;
+        let rows = tx.fetch(sql).await?;
+        tx.commit().await.map(|()| rows)
     }
 }

@@ -59,3 +59,15 @@ async fn more_words_than_one_document_holds_are_all_found() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn postgres_finds_terms_by_their_index() {
+    on_both_databases(&SCHEMA, async |db| {
+        if !db.is_sqlite() {
+            let plan = Store::new(db).matches(Sql::new("EXPLAIN SELECT *"), "mark", &query("rare")).await.unwrap();
+            let plan = String::from_iter(plan.iter().map(|line| line.get::<&str>("QUERY PLAN").unwrap()));
+            assert!(plan.contains("Bitmap Index Scan on search_by_term"), "{plan}");
+        }
+    })
+    .await;
+}
